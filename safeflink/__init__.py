@@ -1,0 +1,1 @@
+"""PyFlink jobs that survive restarts: no leaked clients, no lost records."""

@@ -1,0 +1,3 @@
+from safeflink._cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,48 @@
+"""The ``safeflink`` command.
+
+Each command is a module of this package with ``add_arguments(parser)`` and ``run(args) -> int``. Only
+the module of the command that was typed is imported, so ``--help`` does not wait for PyFlink.
+"""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from safeflink._errors import SafeflinkError, redact
+
+_COMMANDS = {
+    "demo": "run the orders job on a local Kafka through forced restarts",
+    "leaktest": "restart a PyFlink script and report what it leaks",
+    "doctor": "name the cause of a failure from logs, thread dumps and heap histograms",
+    "new": "copy a template as a project of its own",
+    "run": "run a job locally or submit it to a Flink cluster",
+    "check": "check versions, jars and servers before a job starts",
+    "services": "start and stop local Kafka, MongoDB, Elasticsearch and MySQL",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command. Arguments after ``--`` belong to the user's job and arrive as ``args.job_args``."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    cut = words.index("--") if "--" in words else len(words)
+    parser = argparse.ArgumentParser(
+        prog="safeflink", description="PyFlink jobs that survive restarts: no leaked clients, no lost records."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(
+            name, help=summary, description=summary, formatter_class=argparse.RawDescriptionHelpFormatter
+        )
+        if words[:1] == [name]:
+            module = importlib.import_module(f"{__name__}.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run, job_args=words[cut + 1 :])
+    args = parser.parse_args(words[:cut])
+    try:
+        return int(args.run(args))
+    except SafeflinkError as error:
+        print(f"safeflink: {redact(str(error))}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,36 @@
+"""The one exception type that safeflink raises, and what keeps its messages fit to print."""
+
+import importlib
+import re
+from types import ModuleType
+
+# A password typed without percent-encoding may hold "@" or "/", so the match runs to the last "@".
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(?:(?!://)\S)*@")
+_NAMED_SECRET = re.compile(
+    r"""(?i)((?:password|passwd|pwd|secret|api[_.-]?key|(?:auth|access|session)[_.-]?token)["']?\s*[=:]\s*)"""
+    r"""("[^"]*"|'[^']*'|[^\s&,;]+)"""
+)
+
+
+class SafeflinkError(Exception):
+    """A fault that the user can fix. The message names the cause and the fix."""
+
+
+def redact(text: str) -> str:
+    """Hide the passwords of URLs and of ``password=...`` pairs."""
+    return _NAMED_SECRET.sub(r"\1***", _URL_PASSWORD.sub(r"\1***@", text))
+
+
+def describe(error: BaseException) -> str:
+    """An exception's type and text, with passwords hidden."""
+    return redact(f"{type(error).__name__}: {error}")
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional library, or say which extra installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise SafeflinkError(
+            f"{module} cannot be imported ({error}): install safeflink with its [{extra}] extra."
+        ) from error

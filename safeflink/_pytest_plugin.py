@@ -1,0 +1,1 @@
+"""Fixtures that installing safeflink gives to pytest."""

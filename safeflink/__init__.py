@@ -1,1 +1,99 @@
 """PyFlink jobs that survive restarts: no leaked clients, no lost records."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from safeflink._cdc import mongo_cdc as mongo_cdc
+    from safeflink._cdc import mysql_cdc as mysql_cdc
+    from safeflink._change import Change as Change
+    from safeflink._errors import SafeflinkError as SafeflinkError
+    from safeflink._hashing import partition_for as partition_for
+    from safeflink._hudi import HudiSink as HudiSink
+    from safeflink._jars import add_connectors as add_connectors
+    from safeflink._lifecycle.async_kind import SafeAsyncFunction as SafeAsyncFunction
+    from safeflink._lifecycle.clients import elasticsearch_client as elasticsearch_client
+    from safeflink._lifecycle.clients import mongo_client as mongo_client
+    from safeflink._lifecycle.kinds import SafeAggregateFunction as SafeAggregateFunction
+    from safeflink._lifecycle.kinds import SafeAllWindowFunction as SafeAllWindowFunction
+    from safeflink._lifecycle.kinds import SafeBroadcastProcessFunction as SafeBroadcastProcessFunction
+    from safeflink._lifecycle.kinds import SafeCoFlatMapFunction as SafeCoFlatMapFunction
+    from safeflink._lifecycle.kinds import SafeCoMapFunction as SafeCoMapFunction
+    from safeflink._lifecycle.kinds import SafeCoProcessFunction as SafeCoProcessFunction
+    from safeflink._lifecycle.kinds import SafeFilterFunction as SafeFilterFunction
+    from safeflink._lifecycle.kinds import SafeFlatMapFunction as SafeFlatMapFunction
+    from safeflink._lifecycle.kinds import (
+        SafeKeyedBroadcastProcessFunction as SafeKeyedBroadcastProcessFunction,
+    )
+    from safeflink._lifecycle.kinds import SafeKeyedCoProcessFunction as SafeKeyedCoProcessFunction
+    from safeflink._lifecycle.kinds import SafeKeyedProcessFunction as SafeKeyedProcessFunction
+    from safeflink._lifecycle.kinds import SafeMapFunction as SafeMapFunction
+    from safeflink._lifecycle.kinds import SafeProcessAllWindowFunction as SafeProcessAllWindowFunction
+    from safeflink._lifecycle.kinds import SafeProcessFunction as SafeProcessFunction
+    from safeflink._lifecycle.kinds import SafeProcessWindowFunction as SafeProcessWindowFunction
+    from safeflink._lifecycle.kinds import SafeReduceFunction as SafeReduceFunction
+    from safeflink._lifecycle.kinds import SafeWindowFunction as SafeWindowFunction
+    from safeflink._lifecycle.resource import resource as resource
+    from safeflink._lifecycle.table_kinds import SafeScalarFunction as SafeScalarFunction
+    from safeflink._lifecycle.table_kinds import SafeTableFunction as SafeTableFunction
+    from safeflink._partitioning import SafeHashPartitioner as SafeHashPartitioner
+    from safeflink._partitioning import key_by as key_by
+    from safeflink._sinks.attach import write_to as write_to
+    from safeflink._sinks.base import BatchSink as BatchSink
+    from safeflink._sinks.elasticsearch import ElasticsearchSink as ElasticsearchSink
+    from safeflink._sinks.json_lines import JsonLinesSink as JsonLinesSink
+    from safeflink._sinks.kafka import KafkaJsonSink as KafkaJsonSink
+    from safeflink._sinks.mongodb import MongoSink as MongoSink
+
+# Names load on first use, so that importing safeflink loads neither PyFlink nor a client library.
+_NAMES_BY_MODULE = {
+    "_cdc": ["mongo_cdc", "mysql_cdc"],
+    "_change": ["Change"],
+    "_errors": ["SafeflinkError"],
+    "_hashing": ["partition_for"],
+    "_hudi": ["HudiSink"],
+    "_jars": ["add_connectors"],
+    "_lifecycle.async_kind": ["SafeAsyncFunction"],
+    "_lifecycle.clients": ["elasticsearch_client", "mongo_client"],
+    "_lifecycle.kinds": [
+        "SafeAggregateFunction",
+        "SafeAllWindowFunction",
+        "SafeBroadcastProcessFunction",
+        "SafeCoFlatMapFunction",
+        "SafeCoMapFunction",
+        "SafeCoProcessFunction",
+        "SafeFilterFunction",
+        "SafeFlatMapFunction",
+        "SafeKeyedBroadcastProcessFunction",
+        "SafeKeyedCoProcessFunction",
+        "SafeKeyedProcessFunction",
+        "SafeMapFunction",
+        "SafeProcessAllWindowFunction",
+        "SafeProcessFunction",
+        "SafeProcessWindowFunction",
+        "SafeReduceFunction",
+        "SafeWindowFunction",
+    ],
+    "_lifecycle.resource": ["resource"],
+    "_lifecycle.table_kinds": ["SafeScalarFunction", "SafeTableFunction"],
+    "_partitioning": ["SafeHashPartitioner", "key_by"],
+    "_sinks.attach": ["write_to"],
+    "_sinks.base": ["BatchSink"],
+    "_sinks.elasticsearch": ["ElasticsearchSink"],
+    "_sinks.json_lines": ["JsonLinesSink"],
+    "_sinks.kafka": ["KafkaJsonSink"],
+    "_sinks.mongodb": ["MongoSink"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'safeflink' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"safeflink.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *__all__]

@@ -27,7 +27,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     cut = words.index("--") if "--" in words else len(words)
     parser = argparse.ArgumentParser(
-        prog="safeflink", description="PyFlink jobs that survive restarts: no leaked clients, no lost records."
+        prog="safeflink",
+        description="PyFlink jobs that survive restarts: no leaked clients, no lost records.",
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():

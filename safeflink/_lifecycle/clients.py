@@ -1,0 +1,85 @@
+"""Resources for the official MongoDB and Elasticsearch clients."""
+
+from functools import partial
+from typing import Any
+
+from safeflink._errors import SafeflinkError, describe, redact, require
+from safeflink._lifecycle.resource import Resource
+
+
+def mongo_client(uri: str, *, shared: bool = False, check: bool = True, **options: Any) -> Any:
+    """A resource that is a ``pymongo.MongoClient`` while its function is open.
+
+    Args:
+        uri: A MongoDB connection string.
+        shared: Keep one client per process.
+        check: Ping the server at open. If that fails, the client is closed and the open fails.
+        **options: Passed to ``MongoClient``.
+    """
+    return Resource(partial(_mongo, uri, options), None, shared, partial(_ping_mongo, uri) if check else None)
+
+
+def elasticsearch_client(
+    url: str | list[str], *, shared: bool = False, check: bool = True, **options: Any
+) -> Any:
+    """A resource that is an ``elasticsearch.Elasticsearch`` while its function is open.
+
+    Args:
+        url: A node's address, or a list of them.
+        shared: Keep one client per process.
+        check: Call the server at open. If that fails, the client is closed and the open fails.
+        **options: Passed to ``Elasticsearch``, such as ``api_key``, ``basic_auth`` or ``ca_certs``.
+    """
+    ping = partial(_ping_elasticsearch, url) if check else None
+    return Resource(partial(_elasticsearch, url, options), None, shared, ping)
+
+
+def _mongo(uri: str, options: dict[str, Any]) -> Any:
+    pymongo = require("pymongo", "mongodb")
+    try:
+        return pymongo.MongoClient(uri, **options)
+    except (ValueError, pymongo.errors.ConfigurationError) as error:
+        raise _bad_address("MongoDB", uri, error, "mongodb://user:***@host:27017") from None
+
+
+def _elasticsearch(url: str | list[str], options: dict[str, Any]) -> Any:
+    elasticsearch = require("elasticsearch", "elasticsearch")
+    try:
+        return elasticsearch.Elasticsearch(url, **options)
+    except ValueError as error:
+        raise _bad_address("Elasticsearch", url, error, "https://host:9200") from None
+
+
+def _bad_address(server: str, address: object, error: Exception, form: str) -> SafeflinkError:
+    shown = redact(str(address))
+    # A parser quotes the piece that it stumbled on, which may be a piece of the password.
+    cause = describe(error) if shown == str(address) else type(error).__name__
+    return SafeflinkError(
+        f"No {server} client can be made for {shown} ({cause}): check the options, and write the address "
+        f"as {form}, with any password percent-encoded."
+    )
+
+
+def _ping_mongo(uri: str, client: Any) -> None:
+    from pymongo.errors import PyMongoError
+
+    try:
+        client.admin.command("ping")
+    except PyMongoError as error:
+        raise _no_answer("MongoDB", uri, error) from None
+
+
+def _ping_elasticsearch(url: str | list[str], client: Any) -> None:
+    from elasticsearch import ApiError, TransportError
+
+    try:
+        client.options(ignore_status=403).info()  # a user without the monitor privilege is let in, too
+    except (ApiError, TransportError) as error:
+        raise _no_answer("Elasticsearch", url, error) from None
+
+
+def _no_answer(server: str, address: object, error: Exception) -> SafeflinkError:
+    return SafeflinkError(
+        f"{server} at {redact(str(address))} cannot be used ({describe(error)}): "
+        "check that it is up, and the address and credentials."
+    )

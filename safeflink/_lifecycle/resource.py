@@ -1,0 +1,151 @@
+"""The picklable description of a client, and how one becomes a live object with a closer."""
+
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any, TypeVar, overload
+
+from safeflink._errors import SafeflinkError
+from safeflink._lifecycle.loop import Loop, settle
+from safeflink._lifecycle.scope import Scope
+
+T = TypeVar("T")
+Close = Callable[[Any], object]
+
+
+class Resource:
+    """How to make and close one object. While its function is open, the live object stands in its place."""
+
+    def __init__(
+        self,
+        factory: Callable[[], Any],
+        close: Close | None = None,
+        shared: bool = False,
+        check: Callable[[Any], object] | None = None,
+    ) -> None:
+        self._factory = factory
+        self._close = close
+        self._check = check
+        self.token = uuid.uuid4().hex if shared else None
+
+    def __repr__(self) -> str:
+        return "<safeflink resource; it becomes the live object when its function is opened>"
+
+    def __get__(self, function: Any, owner: type | None = None) -> Any:
+        if function is None:
+            return self
+        if not hasattr(function, "_safe_missing"):
+            raise SafeflinkError(
+                f"{type(function).__name__} holds a resource but would never open it: "
+                "derive it from one of safeflink's Safe... classes or from BatchSink."
+            )
+        return function._safe_missing(self)
+
+    def open(self, scope: Scope, label: str, loop: Loop | None) -> Any:
+        """Make the object, or join its other users, and leave its closer with ``scope``."""
+        if self.token is None:
+            live, close = self._make(label, loop)
+        else:
+            live, close = _Shared.of(self.token).acquire(partial(self._make, label, loop))
+        scope.push(label, close, inline=is_thread_bound(live))
+        if self._check is not None:
+            self._check(live)
+        return live
+
+    def _make(self, label: str, loop: Loop | None) -> tuple[Any, Callable[[], object]]:
+        made = self._factory() if loop is None else loop.call(self._factory)
+        if self._close is None and _close_method(made) is None:
+            if hasattr(made, "__enter__"):
+                return made.__enter__(), partial(made.__exit__, None, None, None)
+            if hasattr(made, "__aenter__") and loop is not None:
+                return loop.call(made.__aenter__), lambda: settle(made.__aexit__(None, None, None), loop)
+        return made, closer_for(made, self._close, label, loop)
+
+
+@overload
+def resource(
+    factory: Callable[[], Coroutine[Any, Any, T]], *, close: Close | None = None, shared: bool = False
+) -> T: ...
+@overload
+def resource(
+    factory: Callable[[], AbstractContextManager[Any]], *, close: Close | None = None, shared: bool = False
+) -> Any: ...
+@overload
+def resource(factory: Callable[[], T], *, close: Close | None = None, shared: bool = False) -> T: ...
+def resource(factory: Callable[[], Any], *, close: Close | None = None, shared: bool = False) -> Any:
+    """Describe an object that a function needs while it runs. Nothing is made until the function opens.
+
+    Assign the result to a class attribute, or to ``self`` in ``__init__``.
+
+    Args:
+        factory: Takes no argument and makes the object. What is only a context manager is entered.
+        close: Closes the object. The default is its ``close()``, ``shutdown()`` or ``aclose()``.
+        shared: Keep one object per process for all subtasks, closed with its last user.
+    """
+    if not callable(factory):
+        raise SafeflinkError(
+            f"resource() needs a function that makes the object, not a {type(factory).__name__}: "
+            "write resource(lambda: Client(...))."
+        )
+    if close is not None and not callable(close):
+        raise SafeflinkError("resource()'s close must be a function: write close=lambda obj: obj.stop().")
+    return Resource(factory, close, shared)
+
+
+def closer_for(live: Any, close: Close | None, label: str, loop: Loop | None) -> Callable[[], object]:
+    """What closes ``live``: ``close``, or else its own method. A coroutine is awaited."""
+    method = _close_method(live) if close is None else partial(close, live)
+    if method is None:
+        raise SafeflinkError(
+            f"{label} is a {type(live).__name__}, which has no close() or shutdown(): pass close=, "
+            "or close=lambda obj: None if it holds nothing."
+        )
+    return lambda: settle(method(), loop)
+
+
+def is_thread_bound(live: Any) -> bool:
+    """Whether only the thread that made ``live`` may close it, which rules out a time limit."""
+    sqlite = sys.modules.get("sqlite3")
+    return sqlite is not None and isinstance(live, sqlite.Connection)
+
+
+def _close_method(live: Any) -> Callable[[], object] | None:
+    # A generator's or coroutine's close() is no clean-up of the thing that the user meant.
+    if isinstance(live, Coroutine):
+        live.close()
+        raise SafeflinkError("An async factory needs an event loop: use it in a SafeAsyncFunction.")
+    methods = (getattr(live, name, None) for name in ("close", "shutdown", "aclose"))
+    return next(filter(callable, methods), None)
+
+
+class _Shared:
+    """The one live object of a shared description, and the count of its users."""
+
+    _by_token: dict[str, "_Shared"] = {}  # noqa: RUF012 - one table per process is the point
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._made: Any = None
+
+    @classmethod
+    def of(cls, token: str) -> "_Shared":
+        return cls._by_token.setdefault(token, cls())
+
+    def acquire(self, make: Callable[[], tuple[Any, Callable[[], object]]]) -> tuple[Any, Callable[[], None]]:
+        with self._lock:
+            if self._users == 0:
+                self._made = make()
+            self._users += 1
+            return self._made[0], self._release
+
+    def _release(self) -> None:
+        with self._lock:
+            self._users -= 1
+            if self._users:
+                return
+            (_, close), self._made = self._made, None
+        close()  # outside the lock, so that a close that hangs does not keep the next user from opening

@@ -43,13 +43,13 @@ class MongoDB(Server):
             return Image(f"mongo:{_VERSION}", ["mongod", "--bind_ip_all", *self._arguments("")])
         # mongod takes only a key file that it owns, and the first user can be made only from inside.
         script = (
-            f"echo {secrets.token_hex()} > /tmp/key && chmod 600 /tmp/key && chown mongodb /tmp/key && "
+            f"echo {secrets.token_hex()} > /etc/mongo.key && chmod 600 /etc/mongo.key && chown mongodb /etc/mongo.key && "
             'exec docker-entrypoint.sh mongod --bind_ip_all "$@"'
         )
         self._needs_user = False
         return Image(
             f"mongo:{_VERSION}",
-            ["sh", "-c", script, "sh", *self._arguments("/tmp/key")],
+            ["sh", "-c", script, "sh", *self._arguments("/etc/mongo.key")],
             {"MONGO_INITDB_ROOT_USERNAME": "root", "MONGO_INITDB_ROOT_PASSWORD": PASSWORD},
         )
 

@@ -12,7 +12,7 @@ _HINTS = {
     "already in use": "Another program took the port: try again.",
     "UnsupportedClassVersionError": "This server needs Java 17 or newer: point JAVA_HOME at one.",
     "minimum required Java version": "This server needs Java 17 or newer: point JAVA_HOME at one.",
-    "could not find java": "Under root this server runs as nobody: point JAVA_HOME at a Java that all can read.",
+    "could not find java": "Under root it runs as nobody: point JAVA_HOME at a Java that all can read.",
     "No space left": "The disk is full: free some space.",
     "Cannot allocate memory": "Memory is short: stop other programs.",
 }
@@ -54,7 +54,7 @@ class Service:
             return
         runner = self._runner("start")
         self.resume()
-        if self._state == "running" and runner.exit_status() is None:
+        if self._alive():
             return
         self.stop()
         runner.start()
@@ -91,6 +91,9 @@ class Service:
     def logs(self) -> str:
         """All that the server has printed."""
         return redact(self._runner("read the log of").logs())
+
+    def _alive(self) -> bool:
+        return self._state == "running" and self._runner("watch").exit_status() is None
 
     def _close(self) -> None:
         self._runner("close").close()

@@ -42,14 +42,15 @@ class MongoDB(Server):
         if not self._auth:
             return Image(f"mongo:{_VERSION}", ["mongod", "--bind_ip_all", *self._arguments("")])
         # mongod takes only a key file that it owns, and the first user can be made only from inside.
+        key = "/etc/mongo.key"
         script = (
-            f"echo {secrets.token_hex()} > /etc/mongo.key && chmod 600 /etc/mongo.key && chown mongodb /etc/mongo.key && "
+            f"echo {secrets.token_hex()} > {key} && chmod 600 {key} && chown mongodb {key} && "
             'exec docker-entrypoint.sh mongod --bind_ip_all "$@"'
         )
         self._needs_user = False
         return Image(
             f"mongo:{_VERSION}",
-            ["sh", "-c", script, "sh", *self._arguments("/etc/mongo.key")],
+            ["sh", "-c", script, "sh", *self._arguments(key)],
             {"MONGO_INITDB_ROOT_USERNAME": "root", "MONGO_INITDB_ROOT_PASSWORD": PASSWORD},
         )
 

@@ -1,0 +1,163 @@
+"""Every place where the leak test reaches into PyFlink or Beam. Nothing is imported before they are."""
+
+import functools
+import importlib.util
+import os
+import sys
+from collections.abc import Callable, Iterator
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+_UNPICKLER = "pyflink.fn_execution.pickle"
+_LAUNCHER = "pyflink.fn_execution.beam.beam_boot"
+WORKER_MODE_VARIABLE = "_python_worker_execution_mode"
+WORKER_COMMANDS = ("pyflink-udf-runner", _LAUNCHER, "flink-python-udf-boot.log")
+
+
+def wrap(owner: Any, name: str, around: Callable[..., Any]) -> None:
+    """Replace ``owner.name`` by a function that calls ``around(original, *args, **kwargs)``."""
+    original = getattr(owner, name)
+
+    @functools.wraps(original)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return around(original, *args, **kwargs)
+
+    setattr(owner, name, wrapper)
+
+
+class _AfterImport:
+    """An import finder that finds nothing itself, and hands one module to an action once it has loaded."""
+
+    def __init__(self, name: str, action: Callable[[ModuleType], object]) -> None:
+        self._name, self._action = name, action
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        if name != self._name:
+            return None
+        self._name = ""
+        spec = importlib.util.find_spec(name)
+        if spec is not None:
+            wrap(spec.loader, "exec_module", self._load)
+        return spec
+
+    def _load(self, load: Callable[[ModuleType], None], module: ModuleType) -> None:
+        load(module)
+        self._action(module)
+
+
+def _after_import(name: str, action: Callable[[ModuleType], object]) -> None:
+    if name in sys.modules:
+        action(sys.modules[name])
+    else:
+        sys.meta_path.insert(0, _AfterImport(name, action))
+
+
+def when_worker_starts(action: Callable[[], None]) -> None:
+    """Call ``action`` if this process turns out to run user functions, in process or thread mode."""
+    if _LAUNCHER in sys.orig_argv and "PYTHON_LOOPBACK_SERVER_ADDRESS" in os.environ:
+        _skip_beam_sdk()
+    else:
+        _after_import("pyflink.fn_execution", lambda _: action())
+
+
+def _skip_beam_sdk() -> None:
+    """In loopback mode each attempt launches a process to send one message, for which Beam's protocol is enough.
+
+    Importing the rest of Beam there would take most of a restart's time.
+    """
+    spec = importlib.util.find_spec("apache_beam")
+    if spec is not None:
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+
+
+def when_function_loads(action: Callable[[Any], None]) -> None:
+    """Hand over each object whose ``open`` and ``close`` the worker is going to call."""
+
+    def around(loads: Callable[[bytes], Any], payload: bytes) -> Any:
+        loaded = loads(payload)
+        function = getattr(loaded, "internal_window_function", getattr(loaded, "async_function", loaded))
+        if _has_lifecycle(function):
+            action(function)
+        return loaded
+
+    _after_import(_UNPICKLER, lambda module: wrap(module, "loads", around))
+
+
+def user_functions(function: Any) -> Iterator[Any]:
+    """The function itself or, for one of PyFlink's adapters, the user's functions inside it."""
+    if not type(function).__module__.startswith("pyflink."):
+        yield function
+        return
+    inner = (getattr(value, "__self__", value) for value in vars(function).values())
+    for each in {id(each): each for each in inner if each is not function and _has_lifecycle(each)}.values():
+        yield from user_functions(each)
+
+
+def _has_lifecycle(value: Any) -> bool:
+    return hasattr(type(value), "open") and hasattr(type(value), "close") and hasattr(value, "__dict__")
+
+
+def when_operator_is_open(action: Callable[[], None]) -> None:
+    """Call ``action`` whenever all functions of one operator are open, in loopback and process mode."""
+
+    def around(create: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        create(*args, **kwargs)
+        action()
+
+    _after_import(
+        "apache_beam.runners.worker.bundle_processor",
+        lambda module: wrap(module.BundleProcessor, "__init__", around),
+    )
+
+
+def when_worker_process_ends(action: Callable[[], None]) -> None:
+    """Call ``action`` when a worker of process mode has lost its job, before it waits for its threads."""
+
+    def around(main: Callable[..., None], *args: Any, **kwargs: Any) -> None:
+        try:
+            main(*args, **kwargs)
+        finally:
+            action()
+
+    _after_import(
+        "pyflink.fn_execution.beam.beam_sdk_worker_main", lambda module: wrap(module, "main", around)
+    )
+
+
+def when_jvm_starts(java_name: str, action: Callable[[Any], None]) -> None:
+    """Hand over one of our Java classes as soon as the script has started its JVM.
+
+    The class is called through a connection of its own. Each connection has its Java thread, and PyFlink
+    keeps the job's jars in that thread's class loader, so a second user would make the script lose them.
+    """
+
+    def around(import_view: Callable[[Any], None], gateway: Any) -> None:
+        from py4j.java_gateway import GatewayParameters, JavaGateway
+        from pyflink.util.java_utils import create_url_class_loader
+
+        from safeflink._java import java_class
+
+        import_view(gateway)
+        port = gateway.gateway_parameters.port
+        own = JavaGateway(gateway_parameters=GatewayParameters(port=port, enable_memory_management=False))
+
+        def add_jars(uri: str) -> None:
+            thread = own.jvm.Thread.currentThread()
+            urls = [own.jvm.java.net.URL(uri)]
+            thread.setContextClassLoader(create_url_class_loader(urls, thread.getContextClassLoader()))
+
+        java_class(SimpleNamespace(add_jars=add_jars), java_name)
+        action(getattr(own.jvm.safeflink, java_name))
+
+    _after_import("pyflink.java_gateway", lambda module: wrap(module, "import_flink_view", around))
+
+
+def when_stream_is_reduced(action: Callable[[Any], None]) -> None:
+    """Hand over the function of each keyed ``reduce``, on which ``sum``, ``min`` and ``max`` are built."""
+
+    def around(reduce: Callable[..., Any], stream: Any, func: Any) -> Any:
+        action(func)
+        return reduce(stream, func)
+
+    _after_import("pyflink.datastream.data_stream", lambda module: wrap(module.KeyedStream, "reduce", around))

@@ -1,0 +1,107 @@
+"""Records the origin of each thread, descriptor and process that user code creates in this process."""
+
+import builtins
+import contextlib
+import io
+import multiprocessing.process
+import os
+import socket
+import stat
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+from safeflink._leaks._internals import wrap
+from safeflink._leaks.origin import STAMP, Origin, origin_of
+from safeflink._leaks.wire import Wire
+
+
+class _Entry(NamedTuple):
+    identity: tuple[int, int]
+    origin: Origin | None
+    certain: bool
+    recorded: float
+
+
+class Ledger:
+    """Holds no reference to what it records, so it keeps nothing alive."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._descriptors: dict[int, _Entry] = {}
+
+    def install(self) -> None:
+        """Hook the standard library's ways to create each kind."""
+        wrap(threading.Thread, "__init__", _stamp)
+        wrap(ThreadPoolExecutor, "__init__", _stamp)
+        wrap(socket.socket, "__init__", self._opening(lambda _, made: [made.fileno()]))
+        wrap(os, "open", self._opening(lambda descriptor, _: [descriptor]))
+        wrap(os, "pipe", self._opening(lambda pair, _: pair))
+        wrap(io, "open", self._opening(lambda file, _: [file.fileno()]))
+        # Unlike a Python function, the built-in does not turn into a method when a class holds it.
+        builtins.open = io.open = staticmethod(io.open)  # type: ignore[assignment]
+        os.open = staticmethod(os.open)  # type: ignore[assignment]
+        os.supports_dir_fd.add(os.open)
+        wrap(subprocess.Popen, "__init__", self._starting)
+        wrap(multiprocessing.process.BaseProcess, "start", self._starting)
+
+    def add_descriptors(self, descriptors: Iterable[int], origin: Origin | None, *, certain: bool) -> None:
+        """Record an origin, which is certain or the guess of a line during which they appeared."""
+        for descriptor in descriptors:
+            with contextlib.suppress(OSError):
+                entry = _Entry(_identity(os.fstat(descriptor)), origin, certain, time.time())
+                known = self._descriptors.get(descriptor)
+                # A guess yields to whatever was recorded while its line ran, since that saw closer.
+                if certain or not known or (origin and known.recorded < origin["born"]):
+                    self._descriptors[descriptor] = entry
+
+    def threads(self) -> list[dict[str, Any]]:
+        """Every Python thread; those that are not the user's have no origin."""
+        return [
+            {"id": each.native_id, "name": each.name, "daemon": each.daemon, "origin": vars(each).get(STAMP)}
+            for each in threading.enumerate()
+        ]
+
+    def descriptors(self) -> list[dict[str, Any]]:
+        """The recorded descriptors that are still open."""
+        found = []
+        for descriptor, (identity, origin, certain, _) in list(self._descriptors.items()):
+            with contextlib.suppress(OSError):
+                status = os.fstat(descriptor)
+                if _identity(status) == identity:
+                    kind = "socket" if stat.S_ISSOCK(status.st_mode) else "file"
+                    name = "pipe" if stat.S_ISFIFO(status.st_mode) else kind
+                    found.append(
+                        {"id": descriptor, "kind": kind, "name": name, "origin": origin, "certain": certain}
+                    )
+        return found
+
+    def _opening(self, descriptors_of: Callable[[Any, Any], Iterable[int]]) -> Callable[..., Any]:
+        def around(create: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            result = create(*args, **kwargs)
+            descriptors = descriptors_of(result, args[0] if args else None)
+            self.add_descriptors(descriptors, origin_of(sys._getframe()), certain=True)
+            return result
+
+        return around
+
+    def _starting(self, start: Callable[..., None], process: Any, /, *args: Any, **kwargs: Any) -> None:
+        start(process, *args, **kwargs)
+        if origin := origin_of(sys._getframe()):
+            self._wire.note("started", first=process.pid, last=process.pid, took=0, origin=origin)
+
+
+def _stamp(create: Callable[..., None], made: object, /, *args: Any, **kwargs: Any) -> None:
+    create(made, *args, **kwargs)
+    caller = sys._getframe(2)
+    # A pool starts its threads as work arrives, but they are as old as the pool and end with it.
+    pool = caller.f_locals.get("self") if caller.f_code.co_name == "_adjust_thread_count" else None
+    setattr(made, STAMP, origin_of(caller) if pool is None else getattr(pool, STAMP, None))
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino

@@ -1,0 +1,119 @@
+"""Loads the rules in ``rules/*.toml`` and finds the one that fits. docs/doctor.md has their format."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from importlib import resources
+from typing import Any, NamedTuple
+
+from safeflink._doctor.traces import Trace
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+# The first rule that fits wins, so the files go from the most specific to the most general.
+_FILES = ("resources", "mongodb", "mysql", "kafka", "hudi", "elasticsearch", "python", "flink", "general")
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A kind of failure, known by the text that a program prints for it."""
+
+    name: str
+    text: Sequence[str]
+    cause: str
+    fix: str
+    role: str = "cause"
+    near: Sequence[str] = ()
+    unless: Sequence[str] = ()
+    subject: str = ""
+    keywords: Sequence[str] = ()
+    needs_failure: bool = False
+
+
+class Hit(NamedTuple):
+    """A rule, and the line of an event that it fits."""
+
+    rule: Rule
+    line: str
+    offset: int
+
+
+def data(name: str) -> dict[str, Any]:
+    """The content of one file of rules."""
+    return tomllib.loads((resources.files(__package__) / "rules" / f"{name}.toml").read_text("utf-8"))
+
+
+@cache
+def rules() -> tuple[Rule, ...]:
+    """Every rule for logs, in order of precedence."""
+    return tuple(Rule(name, **fields) for file in _FILES for name, fields in data(file).items())
+
+
+def keywords() -> list[str]:
+    """Words that make a line worth reading, though it names no exception."""
+    return [keyword for rule in rules() for keyword in rule.keywords]
+
+
+def hits(trace: Trace, text: str) -> Iterator[Hit]:
+    """The rules that fit an event, best first, each with its innermost fitting line."""
+    found = {index: (line, offset) for line, offset in trace.messages for index in _fitting(line)}
+    for index in sorted(found):
+        rule = rules()[index]
+        if (not rule.near or _holds(text, rule.near)) and not _holds(text, rule.unless):
+            yield Hit(rule, *found[index])
+
+
+def subject(rule: Rule, lines: Sequence[str]) -> str:
+    """What stands at the ``{}`` of the rule's text: the host, class or module that the failure is about."""
+    for template in rule.text:
+        for line in reversed(lines):
+            if "{}" in template and (match := _pattern(template).search(line)):
+                return match[1].rstrip(".,:;")
+    return ""
+
+
+def is_echo(message: str) -> bool:
+    """Whether an exception only tells that something else failed, or that the job was stopped."""
+    return _holds(message, _harmless()["echoes"])
+
+
+def is_noise(text: str) -> bool:
+    """Whether an event comes from a place that logs errors in healthy jobs too."""
+    return _holds(text, _harmless()["noise"])
+
+
+@cache
+def _harmless() -> dict[str, list[str]]:
+    return data("harmless")
+
+
+def _holds(text: str, templates: Sequence[str]) -> bool:
+    return any(_longest_word(each) in text and _pattern(each).search(text) for each in templates)
+
+
+@lru_cache(maxsize=2048)
+def _fitting(line: str) -> set[int]:
+    return {index for word, template, index in _index() if word in line and _pattern(template).search(line)}
+
+
+@cache
+def _index() -> list[tuple[str, str, int]]:
+    return [(_longest_word(each), each, index) for index, rule in enumerate(rules()) for each in rule.text]
+
+
+@cache
+def _longest_word(template: str) -> str:
+    return max(re.split(r"\s|\*|\{\}", template), key=len)
+
+
+@cache
+def _pattern(template: str) -> re.Pattern[str]:
+    # A space is optional, because wrapping may have eaten it.
+    special = {"*": r".{0,1000}?", "{}": r"([^\s'\"`\[\]]{1,300})", " ": " {0,2}", "\n": " *\n+"}
+    parts = re.split(r"( |\n|\*|\{\})", template)
+    return re.compile("".join(special.get(part) or re.escape(part) for part in parts))

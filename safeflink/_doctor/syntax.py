@@ -1,0 +1,19 @@
+"""The shapes of the lines in a log, shared by the code that cleans, cuts and reads it."""
+
+import re
+
+LEVELS = r"TRACE|DEBUG|FINE|INFO|WARNING|WARN|ERROR|SEVERE|FATAL|CRITICAL"
+
+#: The start of a log record: a date or time, a level, or "[thread] LEVEL".
+HEADER = (
+    r"(?:\[?(?:\d{1,4}[-/:.]\d\d[-/:.]\d\d|\d\d[- ][A-Z][a-z]{2}[- ]\d{4}|[A-Z][a-z]{2} +\d\d?,? \d)"
+    rf"|(?:\d+ +)?(?:\[[^\n]{{1,200}}?\] +)?\[?(?:{LEVELS})\b)"
+)
+
+#: The qualified name of a Java exception, or the name of a Python one.
+EXCEPTION = r"(?:[A-Za-z_][\w$]*\.)*(?=[A-Z_])[\w$]*(?:Exception|Error|Throwable|Failure|Timeout)(?:\$\w+)?"
+
+JAVA_FRAME = r"[ \t]*(?:at [\w$.<>/@-]+ ?\(|\.\.\. \d+ (?:more|common))"
+TRACEBACK = "Traceback (most recent call last)"
+
+is_header = re.compile(HEADER).match

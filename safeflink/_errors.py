@@ -3,6 +3,7 @@
 import importlib
 import re
 from types import ModuleType
+from typing import Any
 
 # A password typed without percent-encoding may hold "@" or "/", so the match runs to the last "@".
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(?:(?!://)\S)*@")
@@ -24,6 +25,22 @@ def redact(text: str) -> str:
 def describe(error: BaseException) -> str:
     """An exception's type and text, with passwords hidden."""
     return redact(f"{type(error).__name__}: {error}")
+
+
+def lazy_library(module: str, extra: str) -> Any:
+    """Stands for an optional library, which is imported when first used."""
+    return _LazyLibrary(module, extra)
+
+
+class _LazyLibrary:
+    def __init__(self, module: str, extra: str) -> None:
+        self._names = module, extra
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        value = vars(self)[name] = getattr(require(*self._names), name)
+        return value
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -106,6 +106,15 @@ def java_stream(stream: Any) -> Any:
     return _attribute(stream, "_j_data_stream")
 
 
+def environment_of(stream: Any) -> Any:
+    """The ``StreamExecutionEnvironment`` of a stream. Its constructor would start another loopback server."""
+    from pyflink.datastream import StreamExecutionEnvironment
+
+    env = object.__new__(StreamExecutionEnvironment)
+    env._j_stream_execution_environment = java_stream(stream).getExecutionEnvironment()
+    return env
+
+
 class _Mark:
     """Lives as long as the Python thread state that holds it."""
 

@@ -17,12 +17,12 @@ from pyflink.version import __version__ as flink_version
 from safeflink._cache import cache_dir
 
 
-def java_class(env: Any, name: str) -> Any:
-    """The class ``safeflink.<name>``, from ``<name>.java`` in this folder, with its jar added to ``env``.
+def java_class(env: Any, name: str, folder: Path = Path(__file__).parent) -> Any:
+    """The class ``safeflink.<name>``, from ``<name>.java`` in ``folder``, with its jar added to ``env``.
 
     The jars that the source imports from must be added to ``env`` first.
     """
-    source = Path(__file__).with_name(f"{name}.java").read_text(encoding="utf-8")
+    source = (folder / f"{name}.java").read_text(encoding="utf-8")
     digest = hashlib.sha256(f"{flink_version}\n{source}".encode()).hexdigest()[:16]
     jar = cache_dir("compiled") / f"safeflink-{name}-{digest}.jar"
     if not jar.exists():

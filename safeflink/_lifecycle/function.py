@@ -41,7 +41,7 @@ class Lifecycle:
         Args:
             close: Closes the object. The default is its ``close()``, ``shutdown()`` or ``aclose()``.
         """
-        name = type(self).__name__
+        name = self._safe_name()
         if self._safe_scope is None:
             raise SafeflinkError(f"{name} is not open, so it cannot own anything: call self.own() in open().")
         label = f"{name}'s {type(obj).__name__}"
@@ -56,6 +56,9 @@ class Lifecycle:
         if self._safe_scope is not None:
             state.update(self._safe_descriptions)
         return {**checked_state(self, state), "_safe_token": uuid.uuid4().hex}
+
+    def _safe_name(self) -> str:
+        return type(self).__name__
 
     def _safe_methods(self) -> dict[str, Callable[..., Any]]:
         return {"open": self._safe_open, "close": self._safe_close}
@@ -105,10 +108,10 @@ class Lifecycle:
 
     def _safe_new_scope(self, context: Any) -> Scope:
         worker, attempt = _internals.current_worker(), None
-        # When Flink restarts only a region of the job, the harness lives on and must be told apart by attempt.
+        # When Flink restarts only one region of a job, the harness lives on: only the attempt changes.
         if worker and not worker.embedded and self._safe_token and (run := _internals.attempt_of(context)):
             attempt = Attempt(self._safe_token, *run)
-        return Scope(type(self).__name__, self.close_timeout, worker, attempt)
+        return Scope(self._safe_name(), self.close_timeout, worker, attempt)
 
     def _safe_find_descriptions(self) -> dict[str, Resource]:
         attributes: dict[str, Any] = {}

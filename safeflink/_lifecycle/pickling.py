@@ -28,7 +28,7 @@ def checked_state(function: object, state: dict[str, Any]) -> dict[str, Any]:
                 except Exception as error:
                     raise SafeflinkError(
                         f"{type(function).__name__}.{name} cannot be sent to a worker ({describe(error)}): "
-                        f"describe it with {name} = resource(lambda: ...) and build the client inside the lambda."
+                        f"describe it with {name} = resource(lambda: ...) and build it in the lambda."
                     ) from error
     finally:
         on_trial.remove(id(function))

@@ -1,0 +1,89 @@
+"""``write_to``: putting a sink into a job graph."""
+
+from typing import Any
+
+from pyflink.common import Types
+from pyflink.datastream import DataStream, KeyedStream
+from pyflink.java_gateway import get_gateway
+
+from safeflink import _internals
+from safeflink._errors import SafeflinkError
+from safeflink._java import java_class
+from safeflink._sinks.base import BatchSink
+from safeflink._sinks.writer import Writer
+
+
+def write_to(
+    stream: DataStream,
+    sink: Any,
+    *,
+    uid: str | None = None,
+    name: str | None = None,
+    parallelism: int | None = None,
+) -> None:
+    """Write ``stream`` to ``sink``, at least once: no checkpoint completes while a record is unwritten.
+
+    Args:
+        sink: A ``BatchSink`` or a ``HudiSink``.
+        uid: The operator's id in savepoints.
+        name: Its name in Flink's web UI and metrics; the sink's class name by default.
+        parallelism: By default the stream's own, which keeps the records' order. With another, a sink that
+            knows ids first keys the stream by id, to keep the order for each.
+    """
+    if not isinstance(stream, DataStream):
+        raise SafeflinkError(
+            f"write_to() takes a DataStream first, not a {type(stream).__name__}: call write_to(stream, sink), "
+            "and turn a Table into a stream with to_data_stream()."
+        )
+    if isinstance(sink, type) or not hasattr(sink, "_attach"):
+        given = f"the class {sink.__name__}" if isinstance(sink, type) else f"a {type(sink).__name__}"
+        raise SafeflinkError(f"write_to() takes an instance of a BatchSink or a HudiSink, not {given}.")
+    if parallelism is not None and (not isinstance(parallelism, int) or parallelism < 1):
+        raise SafeflinkError(f"write_to()'s parallelism is {parallelism!r}: give a whole number, 1 or more.")
+    sink._attach(stream, uid=uid, name=name, parallelism=parallelism)
+
+
+def attach_batch_sink(
+    stream: DataStream, sink: BatchSink, uid: str | None, name: str | None, parallelism: int | None
+) -> None:
+    sink._check_options()
+    name = name or type(sink).__name__
+    source = _internals.java_stream(stream).getTransformation()
+    if not _is_repartitioned(source):
+        parallelism = parallelism or source.getParallelism()
+        if parallelism != source.getParallelism():
+            stream = _keyed_by_id(stream, sink)
+
+    batches = _batched(stream, sink).name(f"{name}: batch")
+    writer = batches.process(Writer(sink), Types.BOOLEAN()).name(name)
+    if uid is not None:
+        batches.uid(f"{uid}-batch")
+        writer.uid(uid)
+    if parallelism is not None and parallelism > 0:
+        batches.set_parallelism(parallelism)
+        writer.set_parallelism(parallelism)
+
+
+def _is_repartitioned(transformation: Any) -> bool:
+    """Whether the user has chosen how records reach the next operator, as with key_by or rebalance."""
+    return bool(transformation.getClass().getSimpleName() == "PartitionTransformation")
+
+
+def _keyed_by_id(stream: DataStream, sink: BatchSink) -> DataStream:
+    key = sink._order_key()
+    return stream if key is None else stream.key_by(key, key_type=Types.STRING())
+
+
+def _batched(stream: DataStream, sink: BatchSink) -> DataStream:
+    flink = get_gateway().jvm.org.apache.flink
+    java_stream = _internals.java_stream(stream)
+    keyed = isinstance(stream, KeyedStream)
+    record_type = java_stream.getType().getTypeAt(1) if keyed else java_stream.getType()
+    batcher = java_class(_internals.environment_of(stream), "Batcher")(
+        record_type, keyed, sink.batch_size, sink.batch_bytes, round(sink.max_delay * 1000)
+    )
+    # An array, not a list: thread mode does not unpickle the elements of a list.
+    batch_type = flink.api.java.typeutils.ObjectArrayTypeInfo.getInfoFor(record_type)
+    batches = java_stream.transform("batch", batch_type, batcher)
+    batches.getTransformation().setChainingStrategy(flink.streaming.api.operators.ChainingStrategy.ALWAYS)
+    return DataStream(batches)

@@ -1,0 +1,264 @@
+"""``ElasticsearchSink``."""
+
+import json
+from collections.abc import Callable, Hashable, Mapping
+from json.encoder import encode_basestring_ascii as quoted
+from typing import Any
+
+from safeflink._change import Change
+from safeflink._errors import SafeflinkError, describe, lazy_library
+from safeflink._ids import text_id
+from safeflink._lifecycle.clients import elasticsearch_client
+from safeflink._lifecycle.scope import Scope
+from safeflink._sinks.base import BatchSink
+from safeflink._sinks.documents import DocumentSink, Failure, Slot, Unwritable, call_user, document_of, id_of
+from safeflink._sinks.json_values import strict_json
+from safeflink._sinks.stored import Stored, StoredCache
+
+elasticsearch = lazy_library("elasticsearch", "elasticsearch")
+
+_MAX_ID_BYTES = 512
+_PASSING = {408, 409, 429, 500, 502, 503, 504}
+# These would refuse every record, so they fail the job instead of filling the dead letters.
+_BAD_SETUP = {
+    "index_closed_exception",
+    "index_not_found_exception",
+    "security_exception",
+    "cluster_block_exception",
+}
+
+
+class ElasticsearchSink(DocumentSink):
+    """Writes dicts and ``Change`` events to Elasticsearch with the bulk API, in order for each id.
+
+    Args:
+        url: A node's address, or a list of them.
+        index: The index's name, or a function that gives it for a record.
+        id: Gives a record's id. By default a change's key or the record's ``_id`` field; without either,
+            Elasticsearch makes one up. An id that is no string is tagged with its type, as in ``int:1``.
+        merge: ``merge(stored or None, record)`` gives the document to store. After a restart it sees some
+            records again, so write it such that a repeat changes nothing.
+        upsert: Update the stored document's fields with the record's, instead of replacing it.
+        cache_bytes: How much each subtask remembers of the documents that it has merged.
+        dead_letters: The sink for records that Elasticsearch cannot hold.
+        api_key, basic_auth, ca_certs: Passed to the official client, as is all of ``client_options``.
+        **options: ``BatchSink``'s options.
+    """
+
+    def __init__(
+        self,
+        url: str | list[str],
+        index: str | Callable[[Any], str],
+        *,
+        id: Callable[[Any], Any] | None = None,
+        merge: Callable[[dict[str, Any] | None, Any], dict[str, Any]] | None = None,
+        upsert: bool = False,
+        cache_bytes: int = 16 * 2**20,
+        dead_letters: BatchSink | None = None,
+        api_key: str | tuple[str, str] | None = None,
+        basic_auth: tuple[str, str] | None = None,
+        ca_certs: str | None = None,
+        client_options: dict[str, Any] | None = None,
+        **options: float,
+    ) -> None:
+        super().__init__(id, dead_letters=dead_letters, **options)
+        if merge is not None and upsert:
+            raise SafeflinkError(
+                "ElasticsearchSink takes merge or upsert, not both: merge can do the upsert."
+            )
+        if not callable(index) and (fault := _index_name_fault(index)):
+            raise SafeflinkError(f"ElasticsearchSink cannot use its index: {fault}.")
+        self._index = index
+        self._merge = self._function_option(
+            "merge", merge, "lambda stored, record: {**(stored or {}), **record}"
+        )
+        self._upsert = upsert
+        self._cache_bytes = cache_bytes
+        access = {"api_key": api_key, "basic_auth": basic_auth, "ca_certs": ca_certs}
+        # The client's own retries would repeat a whole request at once; ours go by item and back off.
+        settings = {
+            "request_timeout": 30,
+            "max_retries": 0,
+            **{k: v for k, v in access.items() if v is not None},
+        }
+        self._client = elasticsearch_client(url, check=False, **settings | (client_options or {}))
+
+    def _safe_prepare(self, scope: Scope, context: Any) -> None:
+        super()._safe_prepare(scope, context)
+        self._safe_cache = StoredCache(self._cache_bytes)
+
+    def _locate(self, record: Any) -> tuple[Hashable | None, Any]:
+        key = id_of(record, self._id)
+        index = self._index
+        if callable(index):
+            index = call_user("index", index, record)
+            if fault := _index_name_fault(index):
+                raise Unwritable(fault)
+        if key is None:
+            if self._merge or self._upsert:
+                raise Unwritable("it has no _id, which merge and upsert need: give the sink an id function")
+            return None, (index, None)
+        target = index, _checked_id(text_id(key))
+        return target, target
+
+    def _send(self, slots: list[Slot]) -> dict[int, Failure]:
+        try:
+            return self._bulk(slots)
+        except elasticsearch.SSLError as error:
+            if "CERTIFICATE" in str(error).upper() or "FINGERPRINT" in str(error).upper():
+                raise _refused(describe(error)) from None
+            cause = describe(error)
+        except elasticsearch.TransportError as error:
+            cause = describe(error)
+        except elasticsearch.ApiError as error:
+            cause = describe(error)
+            if error.status_code == 413:
+                return self._send_halves(slots, "it is larger than the server's http.max_content_length")
+            if error.status_code == 400 and error.message == "action_request_validation_exception":
+                return self._send_halves(slots, cause)
+            if error.status_code not in _PASSING:
+                raise _refused(cause) from None
+        return dict.fromkeys(range(len(slots)), Failure(cause, passing=True))
+
+    def _bulk(self, slots: list[Slot]) -> dict[int, Failure]:
+        known, failures = self._read(slots) if self._merge else ({}, {})
+        sent, lines = [], []
+        for at, slot in enumerate(slots):
+            if at not in failures:
+                try:
+                    action, source = self._action(slot, known.get(at))
+                except Unwritable as error:
+                    failures[at] = Failure(str(error), passing=False)
+                else:
+                    sent.append((at, source))
+                    lines += (action,) if source is None else (action, source)
+        if not sent:
+            return failures
+        wanted = ["status", "error", *(["_seq_no", "_primary_term"] if self._merge else [])]
+        reply = self._client.bulk(operations=b"\n".join(lines), filter_path=[f"items.*.{w}" for w in wanted])
+        for (at, source), item in zip(sent, reply["items"], strict=True):
+            ((verb, result),) = item.items()
+            if "error" in result:
+                if failure := _failure(result["status"], result["error"], absent_is_fine=verb == "delete"):
+                    failures[at] = failure
+            elif self._merge and source is not None:
+                self._safe_cache.put(
+                    slots[at].target, Stored(source, result["_seq_no"], result["_primary_term"])
+                )
+        return failures
+
+    def _read(self, slots: list[Slot]) -> tuple[dict[int, Stored | None], dict[int, Failure]]:
+        """The stored documents. Each leaves the cache, and returns to it only with a write that succeeded."""
+        known = {at: self._safe_cache.take(slot.target) for at, slot in enumerate(slots)}
+        missing = [at for at, stored in known.items() if stored is None]
+        failures = {}
+        if missing:
+            wanted = [dict(zip(("_index", "_id"), slots[at].target, strict=True)) for at in missing]
+            for at, found in zip(missing, self._client.mget(docs=wanted)["docs"], strict=True):
+                if "error" in found:
+                    # A multi-get gives no status for an item; a shard that is not ready is the usual cause.
+                    if failure := _failure(None, found["error"], absent_is_fine=True):
+                        failures[at] = failure
+                elif found["found"]:
+                    known[at] = Stored(
+                        strict_json(found["_source"]), found["_seq_no"], found["_primary_term"]
+                    )
+        return known, failures
+
+    def _action(self, slot: Slot, stored: Stored | None) -> tuple[bytes, bytes | None]:
+        """The bulk API's action line and source line for the slot's next records, folded into one."""
+        index, key = slot.target
+        where = f'"_index":{quoted(index)}' + ("" if key is None else f',"_id":{quoted(key)}')
+        records = slot.next_records()
+        verb = "index"
+        if self._merge:
+            source = self._merged(stored and stored.source, records)
+            if stored is not None and source is not None:
+                where += f',"if_seq_no":{stored.seq_no},"if_primary_term":{stored.primary_term}'
+            elif stored is None:
+                verb = "create"
+        elif self._upsert and not isinstance(records[-1], Change):
+            whole, document = _overlaid(records)
+            source = _source(document)
+            if not whole:
+                verb, source = "update", b'{"doc_as_upsert":true,"doc":%b}' % source
+        else:
+            document = document_of(records[-1])
+            source = None if document is None else _source(document)
+        return f'{{"{"delete" if source is None else verb}":{{{where}}}}}'.encode(), source
+
+    def _merged(self, source: bytes | None, records: list[Any]) -> bytes | None:
+        # Each step goes through JSON, so that merge sees the same types however records fall into batches.
+        for record in records:
+            if document_of(record) is None:
+                source = None
+                continue
+            document = call_user("merge", self._merge, source and json.loads(source), record)
+            if not isinstance(document, Mapping):
+                raise Unwritable(f"its merge function returned a {type(document).__name__}, not a dict")
+            source = _source(document)
+        return source
+
+
+def _source(document: Mapping[str, Any]) -> bytes:
+    if "_id" in document:
+        document = {name: value for name, value in document.items() if name != "_id"}
+    return strict_json(document)
+
+
+def _overlaid(records: list[Any]) -> tuple[bool, dict[str, Any]]:
+    """Partial updates as one, and whether a change among them has made it the whole document."""
+    whole, document = False, {}
+    for record in records:
+        if isinstance(record, Change):
+            whole, document = True, dict(document_of(record) or {})
+        else:
+            document = _updated(document, record)
+    return whole, document
+
+
+def _updated(stored: Mapping[str, Any], update: Mapping[str, Any]) -> dict[str, Any]:
+    """As Elasticsearch updates: objects field by field, all else whole."""
+    result = dict(stored)
+    for name, value in update.items():
+        nested = isinstance(value, Mapping) and isinstance(result.get(name), Mapping)
+        result[name] = _updated(result[name], value) if nested else value
+    return result
+
+
+def _checked_id(text: str) -> str:
+    try:
+        size = len(text.encode())
+    except UnicodeError:
+        raise Unwritable("its _id is not valid Unicode") from None
+    if size > _MAX_ID_BYTES:
+        raise Unwritable(f"its _id takes {size} bytes, and Elasticsearch's limit is {_MAX_ID_BYTES}")
+    return text
+
+
+def _index_name_fault(index: Any) -> str | None:
+    if not isinstance(index, str) or not index:
+        return f"an index's name must be a string that is not empty, not {index!r}"
+    if index[0] != "<" and (
+        index != index.lower() or index[0] in "_-+" or not set(index).isdisjoint('\\/*?"<>| ,#:')
+    ):
+        return f'the index name {index!r} must be lower case, start with none of _-+ and hold no space or \\/*?"<>|,#:'
+    return None
+
+
+def _failure(status: int | None, error: dict[str, Any], *, absent_is_fine: bool) -> Failure | None:
+    if absent_is_fine and error["type"] == "index_not_found_exception":
+        return None
+    reason = f"{error['type']}: {error.get('reason')}"
+    if cause := error.get("caused_by"):
+        reason += f" ({cause.get('reason')})"
+    if error["type"] in _BAD_SETUP and status not in _PASSING:
+        raise _refused(reason)
+    return Failure(reason, passing=status is None or status in _PASSING)
+
+
+def _refused(cause: str) -> SafeflinkError:
+    return SafeflinkError(
+        f"Elasticsearch refuses the writes ({cause}): check the credentials and ca_certs, that the index is "
+        "open and writable, and that the user may create, read and write it."
+    )

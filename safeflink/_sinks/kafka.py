@@ -1,0 +1,84 @@
+"""``KafkaJsonSink``."""
+
+from functools import partial
+from typing import Any
+
+from safeflink._errors import lazy_library
+from safeflink._lifecycle.resource import resource
+from safeflink._sinks.base import BatchSink
+from safeflink._sinks.json_values import any_json
+
+confluent_kafka = lazy_library("confluent_kafka", "kafka")
+
+
+class KafkaJsonSink(BatchSink):
+    """Sends each record to a Kafka topic as JSON, at least once. It takes any value, so it suits dead letters.
+
+    For a job's main output, Flink's own ``KafkaSink`` is faster and can be exactly once.
+
+    Args:
+        bootstrap_servers: ``host:port``, or several with commas.
+        client_options: librdkafka's settings, such as ``{"security.protocol": "SASL_SSL"}``.
+        **options: ``BatchSink``'s options.
+    """
+
+    def __init__(
+        self,
+        bootstrap_servers: str,
+        topic: str,
+        *,
+        client_options: dict[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(**options)
+        settings = {
+            "bootstrap.servers": bootstrap_servers,
+            "enable.idempotence": True,
+            "message.timeout.ms": 30_000,
+            "queue.buffering.max.messages": 0,  # no limit: a batch is the limit
+            "compression.type": "zstd",
+            "message.max.bytes": 64 * 2**20,  # the broker's limit, which counts compressed bytes, decides
+        }
+        self._producer = resource(partial(_producer, settings | (client_options or {})), close=_close)
+        self._topic = topic
+
+    def write(self, batch: list[Any]) -> None:
+        """Send ``batch`` and wait until all in-sync replicas have it."""
+        errors = self._produce(batch)
+        for at, error in errors.items():
+            if _is_too_large(error) and len(batch) > 1:  # the broker refuses its neighbours with it
+                error = self._produce([batch[at]]).get(0)
+            if _is_too_large(error):
+                self.reject(batch[at], f"it is larger than the max.message.bytes of the topic {self._topic}")
+            elif error is not None:
+                raise confluent_kafka.KafkaException(error)
+
+    def _produce(self, records: list[Any]) -> dict[int, Any]:
+        errors = {}
+
+        def delivered(at: int, error: Any, _message: Any) -> None:
+            if error is not None:
+                errors[at] = error
+
+        for at, record in enumerate(records):
+            try:
+                self._producer.produce(self._topic, any_json(record), on_delivery=partial(delivered, at))
+            except confluent_kafka.KafkaException as error:
+                errors[at] = error.args[0]
+        while self._producer.flush(0.2):
+            if self._safe_stopped is not None and self._safe_stopped.is_set():
+                self._producer.purge()
+        return errors
+
+
+def _is_too_large(error: Any) -> bool:
+    return error is not None and error.code() == confluent_kafka.KafkaError.MSG_SIZE_TOO_LARGE
+
+
+def _producer(settings: dict[str, Any]) -> Any:
+    return confluent_kafka.Producer(settings)
+
+
+def _close(producer: Any) -> None:
+    producer.purge()  # anything unsent belongs to a batch that failed, and Flink replays it
+    producer.close()

@@ -1,0 +1,185 @@
+"""``MongoSink``."""
+
+import datetime
+import decimal
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from safeflink._errors import SafeflinkError, describe, lazy_library
+from safeflink._ids import text_id
+from safeflink._lifecycle.clients import mongo_client
+from safeflink._sinks.base import BatchSink
+from safeflink._sinks.documents import DocumentSink, Failure, Slot, document_of, field_at_fault, id_of
+
+pymongo = lazy_library("pymongo", "mongodb")
+bson = lazy_library("bson", "mongodb")
+
+_MAX_DOCUMENT = 16 * 2**20
+_DUPLICATE_KEY = 11000
+# The server is changing primary, shutting down, out of reach, out of time or overloaded.
+_PASSING = {6, 7, 24, 50, 63, 64, 89, 91, 112, 133, 134, 150, 189, 262, 462, 9001, 10107}
+_PASSING |= {11600, 11601, 11602, 13388, 13435, 13436}
+# The document or its id is at fault. Any other refusal, such as a full disk, fails the job.
+_BAD_DOCUMENT = {2, 9, 14, 15, 22, 28, 52, 53, 54, 55, 56, 57, 61, 66, 121, 171, 10334, 11000}
+_BAD_DOCUMENT |= {16746, 16755, 17280, 17419, 17420}
+
+
+class MongoSink(DocumentSink):
+    """Writes dicts and ``Change`` events to a MongoDB collection with ``bulk_write``, in order for each id.
+
+    Args:
+        uri: A MongoDB connection string.
+        id: Gives a record's ``_id``; the record then replaces the stored document, or is inserted. By default
+            a change's key or the record's ``_id`` field. A record without either is inserted.
+        dead_letters: The sink for records that MongoDB cannot hold.
+        client_options: Passed to ``pymongo.MongoClient``.
+        **options: ``BatchSink``'s options.
+    """
+
+    def __init__(
+        self,
+        uri: str,
+        database: str,
+        collection: str,
+        *,
+        id: Callable[[Any], Any] | None = None,
+        dead_letters: BatchSink | None = None,
+        client_options: dict[str, Any] | None = None,
+        **options: float,
+    ) -> None:
+        super().__init__(id, dead_letters=dead_letters, **options)
+        given = client_options or {}
+        # The driver would wait for ever on a server that has stopped answering.
+        defaults = {"serverSelectionTimeoutMS": 10_000, "socketTimeoutMS": 30_000}
+        said = f"{uri} {' '.join(given)}".lower()
+        defaults = {name: value for name, value in defaults.items() if name.lower() not in said}
+        self._client = mongo_client(uri, check=False, **defaults, **given)
+        self._namespace = database, collection
+
+    def _collection(self) -> Any:
+        database, name = self._namespace
+        codec = self._client.codec_options
+        codec = codec.with_options(
+            uuid_representation=codec.uuid_representation or bson.UuidRepresentation.STANDARD,
+            datetime_conversion=bson.DatetimeConversion.DATETIME_AUTO,
+            type_registry=bson.codec_options.TypeRegistry(
+                codec.type_registry.codecs, fallback_encoder=_to_bson
+            ),
+        )
+        if not self._client.write_concern.acknowledged:
+            raise SafeflinkError("MongoSink cannot know that a write with w=0 arrived: remove that option.")
+        return self._client[database].get_collection(name, codec_options=codec)
+
+    def _locate(self, record: Any) -> tuple[Hashable | None, Any]:
+        key = id_of(record, self._id)
+        return (None if key is None else text_id(key)), key
+
+    def _send(self, slots: list[Slot]) -> dict[int, Failure]:
+        collection = self._collection()
+        try:
+            collection.bulk_write([self._operation(slot) for slot in slots], ordered=False)
+        except pymongo.errors.BulkWriteError as error:
+            return self._item_failures(collection, slots, error.details)
+        except (bson.errors.BSONError, ValueError, OverflowError, RecursionError):
+            return self._send_encodable(collection, slots)
+        except pymongo.errors.PyMongoError as error:
+            code = getattr(error, "code", None)
+            if isinstance(error, pymongo.errors.ConnectionFailure) or code in _PASSING or error.timeout:
+                return dict.fromkeys(range(len(slots)), Failure(describe(error), passing=True))
+            if code in _BAD_DOCUMENT:
+                return self._send_halves(slots, describe(error))
+            raise self._refused(describe(error)) from None
+        return {}
+
+    def _operation(self, slot: Slot) -> Any:
+        record = slot.next_records()[-1]
+        if slot.target is None:
+            slot.target = _NewId(bson.ObjectId())  # chosen once, so that a retry adds no copy
+        if type(slot.target) is _NewId:
+            return pymongo.InsertOne({**record, "_id": slot.target.value})
+        # An id that is a document is compared, never read as a query.
+        match = {"_id": slot.target if type(slot.target) in (str, int) else {"$eq": slot.target}}
+        document = document_of(record)
+        if document is None:
+            return pymongo.DeleteOne(match)
+        return pymongo.ReplaceOne(match, {**document, "_id": slot.target}, upsert=True)
+
+    def _item_failures(
+        self, collection: Any, slots: list[Slot], details: dict[str, Any]
+    ) -> dict[int, Failure]:
+        if concern := details.get("writeConcernErrors"):
+            return dict.fromkeys(range(len(slots)), Failure(concern[0]["errmsg"], passing=True))
+        failures = {}
+        for item in details["writeErrors"]:
+            code, slot = item["code"], slots[item["index"]]
+            if code not in _PASSING | _BAD_DOCUMENT:
+                raise self._refused(f"error {code}: {item['errmsg']}")
+            if code == _DUPLICATE_KEY and type(slot.target) is _NewId and _is_replay(collection, slot, item):
+                continue
+            reason = " ".join(str(item[part]) for part in ("errmsg", "errInfo") if part in item)
+            failures[item["index"]] = Failure(reason[:2000], passing=code in _PASSING)
+        return failures
+
+    def _send_encodable(self, collection: Any, slots: list[Slot]) -> dict[int, Failure]:
+        """The driver names neither the record nor the field that it cannot encode, so look for them."""
+        reasons = (_why_not_bson(slot, collection.codec_options) for slot in slots)
+        failures = {at: Failure(reason, passing=False) for at, reason in enumerate(reasons) if reason}
+        if not failures:
+            return self._send_halves(slots, "the driver cannot send it")
+        return failures | self._send_some(slots, [at for at in range(len(slots)) if at not in failures])
+
+    def _refused(self, cause: str) -> SafeflinkError:
+        return SafeflinkError(
+            f"MongoDB refuses writes to {'.'.join(self._namespace)} ({cause}): check the names, the "
+            "credentials, and that the user has the readWrite role on that database."
+        )
+
+
+class _NewId:
+    """The id that we gave a record that had none."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _is_replay(collection: Any, slot: Slot, error: dict[str, Any]) -> bool:
+    """Whether the document that holds the duplicate key is this very record, inserted before."""
+    if error.get("keyPattern") == {"_id": 1}:
+        return True
+    stored = collection.find_one(
+        {name: {"$eq": value} for name, value in error["keyValue"].items()}, {"_id": 0}
+    )
+    record = {name: value for name, value in slot.records[0].items() if name != "_id"}
+    codec = collection.codec_options
+    return bool(stored == bson.decode(bson.encode(record, codec_options=codec), codec))
+
+
+def _why_not_bson(slot: Slot, codec: Any) -> str | None:
+    def encode(value: Any) -> bytes:
+        return bson.encode(value, codec_options=codec)
+
+    key = slot.target.value if type(slot.target) is _NewId else slot.target
+    document = {**(document_of(slot.next_records()[-1]) or {}), "_id": key}
+    try:
+        size = len(encode(document))
+    except Exception as error:
+        return f"the field {field_at_fault(document, encode)!r} cannot be stored: {describe(error)[:300]}"
+    if size > _MAX_DOCUMENT:
+        return f"it takes {size:,} bytes, and MongoDB's limit for a document is 16 MB"
+    if (first := next(iter(document))).startswith("$"):
+        return f"the field {first!r} cannot be stored: MongoDB reads a leading $ as an operator"
+    return None
+
+
+def _to_bson(value: Any) -> Any:
+    """BSON's nearest type for the Python values that Flink and MySQL deliver."""
+    if isinstance(value, decimal.Decimal):
+        try:
+            return bson.Decimal128(value)
+        except decimal.DecimalException:
+            raise ValueError(f"{value} does not fit a Decimal128's 34 digits") from None
+    if isinstance(value, datetime.date):
+        return datetime.datetime(value.year, value.month, value.day)
+    if isinstance(value, datetime.time | datetime.timedelta):
+        return str(value)
+    return bytes(value) if isinstance(value, bytearray) else value

@@ -33,7 +33,7 @@ def service(name: str, *, provider: str | None = None, **options: Any) -> Iterat
     ``"address"``, ``"docker"`` or ``"native"``. What was started is removed at the end, with its data.
 
     Options: ``settings`` for Kafka; ``replica_set``, ``auth`` and ``args`` for MongoDB; ``auth``,
-    ``settings`` and ``files`` for Elasticsearch; ``args`` for MySQL.
+    ``users``, ``settings`` and ``files`` for Elasticsearch; ``args`` for MySQL.
     """
     _check_options(name, options)
     address = os.environ.get(variable(name), "").strip()

@@ -7,12 +7,13 @@ import json
 import os
 import ssl
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 from safeflink._install import find_java
 from safeflink._maven import Artifact, download
+from safeflink._services._root_page import add_root_page
 from safeflink._services._server import HOST, PASSWORD, QUICK_JVM, Image, Program, Server, free_port, setting
 
 _VERSION = "8.19.0"
@@ -31,12 +32,16 @@ _USER = "admin"
 
 
 class Elasticsearch(Server):
-    """``auth=True`` requires a log-in. ``settings`` go to elasticsearch.yml, and ``files`` beside it."""
+    """``auth=True`` requires a log-in, and ``users`` maps more users to their roles.
+
+    ``settings`` go to elasticsearch.yml, and ``files``, such as roles.yml or a certificate, beside it.
+    """
 
     def __init__(
         self,
         *,
         auth: bool = False,
+        users: Mapping[str, Sequence[str]] | None = None,
         settings: Mapping[str, object] | None = None,
         files: Mapping[str, bytes] | None = None,
     ) -> None:
@@ -45,14 +50,13 @@ class Elasticsearch(Server):
             **_ONE_NODE,
             "http.port": self.port,
             "transport.port": free_port(),
-            "xpack.security.enabled": auth,
+            "xpack.security.enabled": auth or bool(users),
             **(settings or {}),
         }
         self._auth, self._tls = self._on("enabled"), self._on("enabled") and self._on("http.ssl.enabled")
         self._files = dict(files or {})
         if self._auth:
-            self._files |= {"users": f"{_USER}:{_hashed(PASSWORD)}\n".encode()}
-            self._files |= {"users_roles": f"superuser:{_USER}\n".encode()}
+            self._files |= _file_realm({**(users or {}), _USER: ["superuser"]})
 
     @property
     def url(self) -> str:
@@ -66,8 +70,9 @@ class Elasticsearch(Server):
         home = folder / f"elasticsearch-{_VERSION}"
         for script in (home / "bin").iterdir():
             script.chmod(0o755)
-        for name in ("logs", "plugins", "tmp"):
+        for name in ("logs", "tmp"):
             (home / name).mkdir(exist_ok=True)
+        add_root_page(home, _VERSION)
         for name, content in self._config(HOST).items():
             (home / "config" / name).write_bytes(content)
         env = {
@@ -111,6 +116,15 @@ class Elasticsearch(Server):
         settings = {"network.host": HOST, "http.host": bind, **self._settings}
         lines = "".join(f"{key}: {json.dumps(value)}\n" for key, value in settings.items())
         return {"elasticsearch.yml": lines.encode(), **self._files}
+
+
+def _file_realm(users: Mapping[str, Sequence[str]]) -> dict[str, bytes]:
+    roles = sorted({role for held in users.values() for role in held})
+    members = {role: ",".join(user for user in users if role in users[user]) for role in roles}
+    return {
+        "users": "".join(f"{user}:{_hashed(PASSWORD)}\n" for user in users).encode(),
+        "users_roles": "".join(f"{role}:{names}\n" for role, names in members.items()).encode(),
+    }
 
 
 def _hashed(password: str) -> str:

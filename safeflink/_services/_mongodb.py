@@ -67,7 +67,7 @@ class MongoDB(Server):
         if self._replica_set and "setName" not in hello:
             members = [{"_id": 0, "host": f"{HOST}:{self.port}"}]
             admin.command("replSetInitiate", {"_id": "rs0", "members": members})
-        if not hello["isWritablePrimary"]:
+        if self._replica_set and not hello["isWritablePrimary"]:
             raise ConnectionError("not yet primary")
         if self._needs_user:
             admin.command("createUser", "root", pwd=PASSWORD, roles=["root"])

@@ -7,6 +7,7 @@ import sys
 import psutil
 import pymongo
 import pytest
+from elasticsearch import Elasticsearch
 
 from tests.services.clients import NAMES, assert_survives_pause_and_restart, mysql_connection
 
@@ -37,6 +38,12 @@ def test_mongodb_has_change_streams_and_fail_points(mongodb):
         client.admin.command("configureFailPoint", "failCommand", mode={"times": 1}, data=fault)
         with pytest.raises(pymongo.errors.OperationFailure, match="failCommand"):
             client.admin.command("ping")
+
+
+def test_elasticsearch_answers_info_and_ping(elasticsearch):
+    with Elasticsearch(elasticsearch.url) as client:
+        assert client.ping()
+        assert client.info()["version"]["number"] == client.cat.nodes(h="version").strip()
 
 
 def test_mysql_writes_whole_rows_to_its_binlog(mysql):

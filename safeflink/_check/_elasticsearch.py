@@ -1,0 +1,133 @@
+"""Elasticsearch as a target: reach, TLS, credentials, privileges, and blocks on an index."""
+
+import json
+import os
+import re
+import warnings
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from safeflink._check._finding import Finding, fail, ok, warn
+from safeflink._check._plan import Plan, bad_address, split_url
+from safeflink._errors import SafeflinkError, require
+
+_FORM = "https://USER:***@HOST:9200"
+_API_KEY = "SAFEFLINK_ELASTICSEARCH_API_KEY"
+_NOT_IN_A_NAME = re.compile(r'^$|^[-_+]|[\\/*?"<>|,#:\s]')
+_BLOCKS = ("write", "read_only", "read_only_allow_delete")
+
+
+def check_elasticsearch(plan: Plan) -> Iterator[Finding]:
+    """Needs no privilege of its own: what the user may not see is left out."""
+    elasticsearch = require("elasticsearch", "elasticsearch")
+    with _client(elasticsearch, plan) as client:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", elasticsearch.ElasticsearchWarning)
+                findings = list(_check(client, plan))
+        except (elasticsearch.ApiError, elasticsearch.TransportError) as error:
+            findings = [_explain(elasticsearch, error)]
+    yield from findings
+
+
+def _client(elasticsearch: Any, plan: Plan) -> Any:
+    address = plan.address("elasticsearch")
+    url = split_url(address, _FORM)
+    if url.scheme not in ("http", "https"):
+        raise bad_address(_FORM)
+    options: dict[str, Any] = {"request_timeout": plan.timeout, "max_retries": 0}
+    if plan.elasticsearch_ca:
+        options["ca_certs"] = str(plan.elasticsearch_ca)
+    if not url.username and (key := os.environ.get(_API_KEY, "").strip()):
+        options["api_key"] = key
+    try:
+        return elasticsearch.Elasticsearch(address, **options)
+    except ValueError as error:
+        if "TLS" in str(error):
+            raise SafeflinkError("--elasticsearch-ca is for TLS: give an https:// address.") from None
+        raise bad_address(_FORM) from None
+
+
+def _check(client: Any, plan: Plan) -> Iterator[Finding]:
+    client_if_allowed = client.options(ignore_status=(400, 403, 404, 405))
+    health = client.options(ignore_status=(403, 410)).cluster.health()  # 410: a serverless project
+    version = client_if_allowed.info().get("version", {}).get("number")
+    yield ok(f"{version or 'the server'} answers, and lets this client in")
+    if health.get("status") == "red":
+        yield warn("the cluster is red: some shards take no writes", "see GET _cluster/allocation/explain")
+    for index in plan.write_index:
+        if index != index.lower() or _NOT_IN_A_NAME.search(index):
+            yield fail(
+                f"{index!r} cannot name an index", "use lower case letters, digits, and - _ . between them"
+            )
+            continue
+        settings = client_if_allowed.indices.get_settings(index=index, flat_settings=True)
+        yield from _privileges(client_if_allowed, index, exists=settings.meta.status == 200)
+        if settings.meta.status == 200:
+            yield from _blocks(settings.body)
+
+
+def _privileges(client: Any, index: str, *, exists: bool) -> Iterator[Finding]:
+    wanted = ["index", "delete", "read", "create_index", "auto_configure"]
+    reply = client.security.has_privileges(index=[{"names": [index], "privileges": wanted}])
+    if reply.meta.status != 200:
+        yield ok(f"security is off, so no privilege is needed for {index}")
+        return
+    [held], user = reply["index"].values(), reply["username"]
+    may_create = held["create_index"] or held["auto_configure"]
+    lacking = [name for name in ("index", "delete") if not held[name]]
+    optional = [] if held["read"] else ["read"]
+    optional += [] if exists or may_create else ["auto_configure"]
+    role = json.dumps({"indices": [{"names": [index], "privileges": lacking + optional}]})
+    fix = (
+        f"PUT _security/role/safeflink_{quote(index)} {role}, and give that role to {user} or to the API key"
+    )
+    if lacking:
+        yield fail(f"{user} lacks {', '.join(lacking)} on {index}", fix)
+    elif optional:
+        uses = {"read": "read (for merge=)", "auto_configure": "auto_configure (to create the index)"}
+        yield warn(
+            f"{user} may write {index}, but lacks {' and '.join(uses[each] for each in optional)}", fix
+        )
+    else:
+        yield ok(f"{user} may write {index}")
+
+
+def _blocks(indices: dict[str, Any]) -> Iterator[Finding]:
+    if len(indices) != 1:
+        return  # behind an alias or a data stream, older indices are rightly read-only
+    [(index, facts)] = indices.items()
+    if facts["settings"].get("index.verified_before_close") == "true":
+        yield fail(f"{index} is closed", f"POST {quote(index)}/_open")
+    for block in (f"index.blocks.{name}" for name in _BLOCKS):
+        if facts["settings"].get(block) == "true":
+            first = "free disk space on the nodes, then " if block.endswith("allow_delete") else ""
+            fix = f"{first}PUT {quote(index)}/_settings {json.dumps({block: None})}"
+            yield fail(f"{index} takes no writes, as {block} is set", fix)
+
+
+def _explain(elasticsearch: Any, error: Any) -> Finding:
+    if isinstance(error, elasticsearch.AuthenticationException):
+        return fail(
+            "the log-in was refused", f"put the right user and password in the address, or set {_API_KEY}"
+        )
+    if isinstance(error, elasticsearch.UnsupportedProductError):
+        return fail(
+            "what answers is not Elasticsearch 8 or 9", "check the host and port; OpenSearch will not do"
+        )
+    if isinstance(error, elasticsearch.ApiError):
+        return fail(
+            f"the server answers with HTTP {error.status_code}",
+            "check the address's path, any proxy in between, and that the server is Elasticsearch 8 or 9",
+        )
+    cause = re.sub(r"<[^>]* object at 0x\w+>[:,] ", "", str(error.message))
+    if "CERTIFICATE_VERIFY_FAILED" in cause:
+        return fail(
+            f"the server's certificate is not trusted ({cause})",
+            "give its authority's certificate as --elasticsearch-ca (ca_certs= in the job), "
+            "and use a host name that the certificate has",
+        )
+    return fail(
+        f"no answer ({cause})", "check that the server is up, its host and port, and http:// against https://"
+    )

@@ -9,18 +9,19 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from safeflink._doctor import json_logs
-from safeflink._doctor.syntax import EXCEPTION, HEADER, LEVELS
+from safeflink._doctor.syntax import EXCEPTION, HEADER, LEVELS, is_header
 from safeflink._errors import SafeflinkError
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _STAMP = r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-]\d\d:?\d\d)"
-_PREFIX = re.compile(
+_PREFIXED_LINE = re.compile(
     r"(\[pod/\S+\] "  # kubectl logs --prefix
-    rf"|(?!{LEVELS}|\d{{4}}-)\w[\w.-]* +\|(?: |$)"  # docker compose
+    rf"|(?!{LEVELS}|\d{{4}}-)\w[\w.-]* +\|(?: |(?=\n))"  # docker compose
     r"|[a-z][a-z\d.]*-[a-z\d.-]+ [a-z][a-z\d-]* "  # stern: pod and container
     r"|>+ ?)?"  # a quoted mail
-    rf"(?:{_STAMP}(?: std(?:out|err) [FP])?(?:[ \t]|$)"  # --timestamps, and a node's own container logs
+    rf"(?:{_STAMP}(?: std(?:out|err) [FP])?(?:[ \t]|(?=\n))"  # --timestamps, and a node's own container logs
     r"|[A-Z][a-z]{2} [ \d]\d [\d:]{8} \S+ [^\s:]+: ?)?"  # syslog and journalctl
+    r"(.*)\n"
 )
 _OWN_STAMP = re.compile(rf"{_STAMP} +(?:\[.*?\] +)?\[?(?:{LEVELS})\b")
 _ESCAPED_TRACE = re.compile(r"\\n(?:\\tat |  File \\?\")")
@@ -45,8 +46,8 @@ class Block(NamedTuple):
 def blocks(chunks: Iterator[str], name: str) -> Iterator[Block]:
     """Clean text, each block ending in a newline. Interleaved containers become separate streams."""
     first = next(chunks, "")
-    if re.match(r'\s*\{\s*"threadInfos"', first):
-        yield _rest_thread_dump(first + "".join(islice(chunks, _LARGEST_DOCUMENT)), name)
+    if dump := re.search(r'(?m)^ *(\{)\s*"threadInfos"', first[:2000]):
+        yield _rest_thread_dump(first[dump.start(1) :] + "".join(islice(chunks, _LARGEST_DOCUMENT)), name)
         return
     number = 1
     for chunk in chain([first], chunks):
@@ -60,12 +61,11 @@ def blocks(chunks: Iterator[str], name: str) -> Iterator[Block]:
 
 def _rest_thread_dump(document: str, name: str) -> Block:
     try:
-        text = "".join(
-            f"{thread['stringifiedThreadInfo']}\n" for thread in json.loads(document)["threadInfos"]
-        )
+        threads = json.JSONDecoder().raw_decode(document)[0]["threadInfos"]
+        text = "".join(f"{thread['stringifiedThreadInfo']}\n" for thread in threads)
     except (ValueError, KeyError, TypeError) as error:
         raise SafeflinkError(
-            f"{name} is a thread dump that is cut short or over {_LARGEST_DOCUMENT} MB: use jstack."
+            f"{name} is a thread dump that is cut short, edited or over {_LARGEST_DOCUMENT} MB: use jstack."
         ) from error
     return Block("", text, [1] * text.count("\n"))
 
@@ -85,7 +85,9 @@ def _block(stream: str, texts: Iterable[tuple[str, int]]) -> Block:
     numbers: list[int] = []
     for text, number in texts:
         lines.append(text)
-        numbers += [number] * (text.count("\n") + 1)
+        numbers.append(number)
+        if "\n" in text:
+            numbers += [number] * text.count("\n")
     return Block(stream, "\n".join(lines) + "\n", numbers)
 
 
@@ -99,22 +101,18 @@ def _sample(block: Block) -> list[str]:
 
 def _without_prefixes(block: Block) -> list[Block]:
     sample = _sample(block)
-    prefixed = sum(_prefix(line).end() > 0 and not _OWN_STAMP.match(line) for line in sample)
-    if prefixed <= len(sample) / 4:
+    if sum(map(_has_prefix, sample)) <= len(sample) / 4:
         return [block]
-    streams: dict[str | None, tuple[list[str], list[int]]] = defaultdict(lambda: ([], []))
-    for line, number in _lines(block):
-        prefix = _prefix(line)
-        lines, numbers = streams[prefix[1]]
-        lines.append(line[prefix.end() :])
+    streams: dict[str, tuple[list[str], list[int]]] = defaultdict(lambda: ([], []))
+    for (stream, line), number in zip(_PREFIXED_LINE.findall(block.text), block.numbers, strict=True):
+        lines, numbers = streams[stream]
+        lines.append(line)
         numbers.append(number)
-    return [Block(key or "", "\n".join(lines) + "\n", numbers) for key, (lines, numbers) in streams.items()]
+    return [Block(key, "\n".join(lines) + "\n", numbers) for key, (lines, numbers) in streams.items()]
 
 
-def _prefix(line: str) -> re.Match[str]:
-    match = _PREFIX.match(line)
-    assert match, "every part of the pattern is optional"
-    return match
+def _has_prefix(line: str) -> bool:
+    return _PREFIXED_LINE.findall(line + "\n")[0][1] != line and not _OWN_STAMP.match(line)
 
 
 def _from_json(block: Block) -> Block:
@@ -152,13 +150,15 @@ def _unwrapped(block: Block) -> Block:
     width = max((len(line) for line in sample if " " in line.strip()), default=0)  # a long word may overhang
     if width > _WIDEST_WRAP or (width < 40 and "at" not in map(str.strip, sample)):
         return block
-    if all(_joint(line, after, width) is None for line, after in pairwise(sample)):
+    # Flink itself ends a log line with a colon before a trace, so that is no sign of wrapping.
+    pairs = (pair for pair in pairwise(sample) if not (is_header(pair[0]) and pair[0].endswith(":")))
+    if all(_joint(line, after, width) is None for line, after in pairs):
         return block
     lines: list[str] = []
     numbers: list[int] = []
     before = ""
     for line, number in _lines(block):
-        joint = _joint(before, line, width)
+        joint = None if line.startswith("\tat ") else _joint(before, line, width)
         if joint is None:
             lines.append(line)
             numbers.append(number)

@@ -33,7 +33,8 @@ def diagnose(targets: Sequence[str], pids: Sequence[int] = ()) -> Diagnosis:
     reading, notes, read = _Reading(), [], 0
     for source in {source.name: source for source in _sources(targets, pids)}.values():
         try:
-            reading.read(source)
+            if not reading.read(source) and not source.optional:
+                notes.append(f"{source.name} is empty.")
             read += 1
         except SafeflinkError as error:
             if not source.optional:
@@ -57,7 +58,9 @@ class _Reading:
         self._thread_dumps: list[ThreadDump] = []
         self._histograms: dict[str, list[Histogram]] = {}
 
-    def read(self, source: Source) -> None:
+    def read(self, source: Source) -> bool:
+        """Take in a source, and say whether it held anything."""
+        has_text = False
         streams: dict[str, tuple[EventCutter, DumpReader]] = {}
         for block in blocks(chunks(source), source.name):
             if block.stream not in streams:
@@ -66,6 +69,7 @@ class _Reading:
                     DumpReader(source.name, source.process),
                 )
             cutter, dumps = streams[block.stream]
+            has_text = has_text or not block.text.isspace()
             dumps.feed(block)
             self._logs.count_restarts(block, source.name)
             for event in cutter.feed(block):
@@ -74,6 +78,7 @@ class _Reading:
                 self._finish(*streams.pop(next(iter(streams))), source.name)
         for cutter, dumps in streams.values():
             self._finish(cutter, dumps, source.name)
+        return has_text
 
     def diagnosis(self, notes: list[str]) -> Diagnosis:
         censuses = threads.censuses(self._thread_dumps)

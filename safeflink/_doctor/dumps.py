@@ -13,7 +13,6 @@ _AGE = re.compile(r"elapsed=(\d+)[.,]")
 _ADDRESS = re.compile(r"tid=\w+ nid=\w+")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$")
 _ROW = re.compile(r"\s*(\d+):\s+(\d+)\s+(\d+)\s+(\S+)")
-_SIGNS = (" prio=", '" Id=', " #instances ")
 
 
 class Thread(NamedTuple):
@@ -46,6 +45,12 @@ class Histogram:
     lines: dict[str, int] = field(default_factory=dict)
 
 
+def _has_dump(text: str) -> bool:
+    # A search for one character is many times faster than a search for a word.
+    has_threads = '"' in text and ("prio=" in text or '" Id=' in text)
+    return has_threads or ("#" in text and " #instances " in text)
+
+
 class DumpReader:
     """Collects the dumps in one stream."""
 
@@ -62,7 +67,7 @@ class DumpReader:
 
     def feed(self, block: Block) -> None:
         """Read a block, if it has any part of a dump."""
-        if not (self._in_dump or self._in_histogram or any(sign in block.text for sign in _SIGNS)):
+        if not (self._in_dump or self._in_histogram or _has_dump(block.text)):
             return
         for line, number in zip(block.text.split("\n"), block.numbers, strict=False):
             if line.strip():

@@ -11,7 +11,16 @@ from typing import NamedTuple
 from safeflink._doctor.cleaning import Block
 from safeflink._doctor.syntax import EXCEPTION, HEADER, JAVA_FRAME, TRACEBACK, is_header
 
-_ANCHORS = ("Exception", "Error", "ERROR", "to FAILED", "Caused by: ", TRACEBACK)
+_ANCHORS = (
+    "Exception",
+    "Error:",
+    "Error\n",
+    "ERROR",
+    "to FAILED",
+    "Caused by: ",
+    TRACEBACK,
+    "pymongo.errors.",
+)
 _LONGEST_EVENT = 128 * 1024
 _LINES_TO_HEADER = 4
 
@@ -96,26 +105,30 @@ def _event_end(text: str, start: int) -> int:
     while end < limit and not is_header(text, end):
         body = _BODY.match(text, end, limit)
         end = body.end() if body else end
-        last = _last_line(text, start, end)
         if end >= limit or is_header(text, end):
             break
-        if _is_java_frame(last):
-            stray = _STRAY_LINES.match(text, end, limit)
-            if not stray:
-                break
-            end = stray.end()
-            continue
-        if last.startswith("Caused by: ") and _is_exception(text, end):
+        further = _past_free_text(text, start, end, limit)
+        if further is None:
             break
-        in_python = text.find(TRACEBACK, start, end) >= 0
-        more = _MESSAGE_THEN_TRACE.match(text, end, limit)
-        if in_python and last.startswith((" ", "\t", "File ")) and not text.startswith(TRACEBACK, end):
-            end = text.index("\n", end) + 1  # the exception that ends a traceback
-        elif more and not (in_python and text.startswith(TRACEBACK, more.end())):
-            end = text.index("\n", more.end()) + 1
-        else:
-            break
+        end = further
     return end
+
+
+def _past_free_text(text: str, start: int, end: int, limit: int) -> int | None:
+    """Where the event goes on, if the line at ``end`` belongs to it though it is no frame and no cause."""
+    last = _last_line(text, start, end)
+    if _is_java_frame(last):
+        stray = _STRAY_LINES.match(text, end, limit)
+        return stray.end() if stray else None
+    in_python = text.find(TRACEBACK, start, end) >= 0
+    if in_python and last.startswith((" ", "\t", "File ")) and not text.startswith(TRACEBACK, end):
+        return text.index("\n", end) + 1  # the exception that ends a traceback
+    if _is_exception(text, end) and (last.startswith("Caused by: ") or text.find("\tat ", start, end) >= 0):
+        return None
+    more = _MESSAGE_THEN_TRACE.match(text, end, limit)
+    if more is None or (in_python and text.startswith(TRACEBACK, more.end())):
+        return None
+    return text.index("\n", more.end()) + 1
 
 
 def _last_line(text: str, start: int, end: int) -> str:

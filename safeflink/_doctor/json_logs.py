@@ -12,6 +12,8 @@ from safeflink._doctor.syntax import EXCEPTION, HEADER
 _is_line_of_a_trace = re.compile(
     rf"(?:[ \t]|Caused by: |Traceback \(|: \w|{HEADER}|{EXCEPTION}(?=:|$)).*$|$"
 ).match
+_DOCKER = '{"log":"'
+_DECODER = json.JSONDecoder()
 _ROLES = {
     "time": r"@?timestamp|time(millis)?|ts|asctime|instant",
     "level": r"(log[._]?)?level(name)?|severity(_?text)?|messagetype",
@@ -25,10 +27,17 @@ _ROLES = {
 def as_text(line: str) -> str:
     """The text of a JSON record. Any other line comes back as it is."""
     try:
+        if line.startswith(_DOCKER):  # a record for every line of output, so worth a short cut
+            return _unwrap(_DECODER.raw_decode(line, len(_DOCKER) - 1)[0])
         record = json.loads(line.rstrip(", "))
         return _text(record) if isinstance(record, dict) else line
     except (ValueError, RecursionError):
         return line
+
+
+def _unwrap(line: str) -> str:
+    line = line.rstrip("\r\n")
+    return as_text(line) if line.startswith("{") else line
 
 
 @lru_cache(maxsize=1024)
@@ -41,8 +50,7 @@ def _text(record: dict[str, Any]) -> str:
     if isinstance(fields.get("nested"), dict):
         return _text(fields["nested"])
     if isinstance(fields.get("line"), str):  # a container runtime's wrapping of one line of output
-        line = fields["line"].rstrip("\r\n")
-        return as_text(line) if line.startswith("{") else line
+        return _unwrap(fields["line"])
     message = str(fields.get("message", "")).rstrip("\r\n")
     level = fields.get("level")
     if "trace" not in fields and _is_line_of_a_trace(message):  # a shipper made a record of each line

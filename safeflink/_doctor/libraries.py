@@ -20,6 +20,7 @@ class Library:
     threads: str
     client_frame: str = ""
     client_thread: str = ""
+    started_by: str = ""
     most_threads: int = 1
     per_task: int = 3
     classes: Sequence[str] = ()

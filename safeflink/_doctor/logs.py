@@ -7,12 +7,13 @@ from safeflink._doctor import rulebook
 from safeflink._doctor.cleaning import Block
 from safeflink._doctor.events import Event
 from safeflink._doctor.findings import Finding
+from safeflink._doctor.syntax import shape
 from safeflink._doctor.verdicts import Verdict, judge
 
 _MOST_REMEMBERED = 20_000
 _MOST_UNKNOWN = 50
 _MOST_SUBJECTS = 5
-_CODE = re.compile(rb"code:? ?-?\d+")
+_CODE = re.compile(r"ode(?:=|:? | is )-?\d+")
 _TIME = re.compile(r"\[?(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d{1,3}))?")
 _FAILED_ATTEMPT = re.compile(r"\)#(\d{1,9}) \(\w+\) switched from \w+ to FAILED")
 _RESTART = " to RESTARTING"
@@ -78,13 +79,12 @@ class LogFindings:
 
     def _verdict(self, text: str) -> Verdict | None:
         # A crash loop repeats one trace with other times and ids, so that is judged once.
-        raw = text.encode(errors="replace")
-        shape = hash((raw.translate(None, b"0123456789abcdef"), *_CODE.findall(raw)))
-        if shape not in self._verdicts:
+        key = hash((shape(text), *_CODE.findall(text)))
+        if key not in self._verdicts:
             if len(self._verdicts) >= _MOST_REMEMBERED:
                 self._verdicts.clear()
-            self._verdicts[shape] = judge(text)
-        return self._verdicts[shape]
+            self._verdicts[key] = judge(text)
+        return self._verdicts[key]
 
 
 def _add_subject(finding: Finding, verdict: Verdict, event: Event) -> None:

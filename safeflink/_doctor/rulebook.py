@@ -8,6 +8,7 @@ from functools import cache, lru_cache
 from importlib import resources
 from typing import Any, NamedTuple
 
+from safeflink._doctor.syntax import shape
 from safeflink._doctor.traces import Trace
 
 if sys.version_info >= (3, 11):
@@ -96,14 +97,24 @@ def _holds(text: str, templates: Sequence[str]) -> bool:
     return any(_longest_word(each) in text and _pattern(each).search(text) for each in templates)
 
 
+def _fitting(line: str) -> list[int]:
+    return [index for template, index in _candidates(shape(line)) if _pattern(template).search(line)]
+
+
 @lru_cache(maxsize=2048)
-def _fitting(line: str) -> set[int]:
-    return {index for word, template, index in _index() if word in line and _pattern(template).search(line)}
+def _candidates(line: bytes) -> list[tuple[str, int]]:
+    by_word = _by_word()
+    return [each for word in filter(line.decode().__contains__, by_word) for each in by_word[word]]
 
 
 @cache
-def _index() -> list[tuple[str, str, int]]:
-    return [(_longest_word(each), each, index) for index, rule in enumerate(rules()) for each in rule.text]
+def _by_word() -> dict[str, list[tuple[str, int]]]:
+    """Each text, with its rule's index, under the shape of a word that is cheap to look for."""
+    by_word: dict[str, list[tuple[str, int]]] = {}
+    for index, rule in enumerate(rules()):
+        for template in rule.text:
+            by_word.setdefault(shape(_longest_word(template)).decode(), []).append((template, index))
+    return by_word
 
 
 @cache

@@ -19,6 +19,7 @@ from safeflink._errors import SafeflinkError
 
 CHUNK = 1 << 20
 _NOT_LOGS = {".md", ".py", ".java", ".toml", ".yaml", ".properties", ".jar"}  # passed over in a folder
+_STDIN = "<stdin>"
 _BINARY = re.compile(r"[\x00-\x06\x0e-\x1a\x1c-\x1f]")
 _HOLE = re.compile(r"\x00{64,}")  # logrotate's copytruncate leaves these in a log
 
@@ -36,7 +37,7 @@ class Source:
 def files(target: str) -> list[Source]:
     """The sources behind a path: one file, every file under a folder, or standard input for ``-``."""
     if target == "-":
-        return [Source("<stdin>", lambda: nullcontext(sys.stdin.buffer))]
+        return [Source(_STDIN, lambda: nullcontext(sys.stdin.buffer))]
     if not os.path.exists(target):
         raise SafeflinkError(f"{target} does not exist: give a log, a dump, a folder or a web UI's address.")
     if not os.path.isdir(target):
@@ -57,6 +58,8 @@ def chunks(source: Source) -> Iterator[str]:
             try:
                 chunk = text.read(CHUNK)
                 _refuse_binary(chunk, source.name)
+                if not chunk and source.name == _STDIN:
+                    raise SafeflinkError("Standard input is empty: pipe a log in, or give files to read.")
                 while chunk:
                     yield chunk + text.readline(CHUNK)
                     chunk = text.read(CHUNK)

@@ -17,3 +17,8 @@ JAVA_FRAME = r"[ \t]*(?:at [\w$.<>/@-]+ ?\(|\.\.\. \d+ (?:more|common))"
 TRACEBACK = "Traceback (most recent call last)"
 
 is_header = re.compile(HEADER).match
+
+
+def shape(text: str) -> bytes:
+    """Text less its hexadecimal digits: the same for messages that differ only in times, counts and ids."""
+    return text.encode(errors="replace").translate(None, b"0123456789abcdef")

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -69,7 +69,7 @@ def _compared(series: list[ThreadDump]) -> Census:
 
 def _census(dump: ThreadDump) -> Census:
     members: dict[Library | str, list[Thread]] = defaultdict(list)
-    for thread in dump.threads:
+    for thread in _marked_by_order(dump.threads):
         members[_library(thread) or _VARIABLE.sub("N", thread.name)].append(thread)
     groups = [
         Group(printable(key, 100), None, threads, None)
@@ -81,6 +81,17 @@ def _census(dump: ThreadDump) -> Census:
     return Census(dump, tasks, sorted(groups, key=lambda group: -len(group.threads)))
 
 
+def _marked_by_order(threads: list[Thread]) -> list[Thread]:
+    """Where a dump's stacks are too short to show a client's own thread, tell it by what follows it."""
+    marked = list(threads)
+    for library in libraries():
+        if library.started_by and not any(library.client_frame in thread.marks for thread in threads):
+            for index, (thread, following) in enumerate(pairwise(threads)):
+                if re.match(library.started_by, thread.name) and re.match(library.threads, following.name):
+                    marked[index] = thread._replace(marks=[library.client_frame])
+    return marked
+
+
 def _library(thread: Thread) -> Library | None:
     for library in libraries():
         if library.client_frame in thread.marks or re.match(library.threads, thread.name):
@@ -89,8 +100,8 @@ def _library(thread: Thread) -> Library | None:
 
 
 def _common_name(threads: list[Thread]) -> str:
-    names = [_VARIABLE.sub("N", thread.name) for thread in threads]
-    return printable(max(dict.fromkeys(names[:1000]), key=names[:1000].count), 100)
+    names = Counter(_VARIABLE.sub("N", thread.name) for thread in threads)
+    return printable(names.most_common(1)[0][0], 100)
 
 
 def _one_per_client(library: Library, threads: list[Thread]) -> list[Thread]:
@@ -103,7 +114,9 @@ def _one_per_client(library: Library, threads: list[Thread]) -> list[Thread]:
 
 
 def _clients(library: Library, threads: list[Thread]) -> int:
-    return len(_one_per_client(library, threads)) or math.ceil(len(threads) / library.most_threads)
+    at_least = math.ceil(len(threads) / library.most_threads)
+    counted = len(_one_per_client(library, threads))
+    return max(counted, at_least) if library.started_by else counted or at_least
 
 
 def _why_a_leak(group: Group, census: Census) -> str:

@@ -13,12 +13,17 @@ _PART = re.compile(
     r"|(?P<line>.*)\n"
 )
 # A row of a heap histogram, a thread of a dump, or a record that the job printed.
-_NOT_A_MESSAGE = re.compile(r"\s*$|\s*\d+: +\d+ +\d+ |\".*\" .*(?:prio|Id)=|\s+- |\d+> |[+-][IUD]\[")
-_THROWN = re.compile(rf"\s*(?:Caused by: ?|Exception in thread \".*?\" |: )?({EXCEPTION}(?::.*|$))")
+_NOT_A_MESSAGE = re.compile(
+    r"\s*$|\s*\d+: +\d+ +\d+ |\".{0,2000}\" .{0,40}(?:prio|Id)=|\s+- |\d+> |[+-][IUD]\["
+)
+_THROWN = re.compile(
+    rf"\s*(?:Caused by: ?|Exception in thread \".*?\" |: )?(?!\w*(?:Failure|Timeout)\b|Error$)({EXCEPTION}(?::.*|$))"
+)
 _THROWN_INLINE = re.compile(r"(?<![\w.$])((?:[a-z]\w*\.){2,}[A-Z][\w$]*(?::.*|$))")
 _RELAY = re.compile(r"py4j\.protocol\.Py4JJavaError|pyflink\.util\.exceptions\.")
 _SERIALIZED = re.compile(rf"^\S+\.SerializedThrowable: (?={EXCEPTION})")
 _PYTHON_FRAME = re.compile(r'File "(.+?)", line (\d+)(?:, in (\S+))?')
+_THREAD_MODE_FRAME = re.compile(r"\bat (\S+)\((\w+\.py:\d+)\)")
 _PYTHON_LIBRARY = re.compile(
     r"(?:site|dist)-packages|[/\\][Ll]ib(?:64)?[/\\](?:python\d|\w+\.py$)|\.pyx$|^<"
     r"|(?:^|[/\\])(?:pyflink[/\\](?:fn_execution|datastream|table|common|util)|apache_beam|py4j)[/\\]"
@@ -51,6 +56,9 @@ class Thrown:
     def user_frame(self) -> str:
         """The frame nearest to the throw that is not a library's."""
         if not self.is_python:
+            for path, place in _THREAD_MODE_FRAME.findall(self.frames):
+                if not _PYTHON_LIBRARY.search(path):
+                    return f"{path}({place})"
             frame = _JAVA_USER_FRAME.search(self.frames)
             return frame[1] if frame else ""
         for path, line, function in reversed(_PYTHON_FRAME.findall(self.frames)):

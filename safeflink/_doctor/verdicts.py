@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from safeflink._doctor import rulebook, traces
 from safeflink._doctor.findings import Tier, printable
-from safeflink._doctor.rulebook import Hit, Rule
+from safeflink._doctor.rulebook import Hit
 from safeflink._doctor.traces import Trace
 
 _FAILED = re.compile(
@@ -47,7 +47,7 @@ def judge(text: str) -> Verdict | None:
     if trace.level in ("TRACE", "DEBUG", "FINE") or not trace.messages:
         return None
     gravity = _gravity(trace)
-    hit = next((hit for hit in rulebook.hits(trace, text) if _applies(hit.rule, hit.line, gravity)), None)
+    hit = next((hit for hit in rulebook.hits(trace, text) if _applies(hit, gravity)), None)
     has_python_root = trace.innermost is not None and trace.innermost.is_python
     if hit and not (hit.rule.role == "hint" and has_python_root):
         return _known(hit, trace, gravity, text)
@@ -70,10 +70,13 @@ def _gravity(trace: Trace) -> _Gravity:
     return _Gravity.FAILED if any(each.is_python for each in trace.chain) else _Gravity.STRAY
 
 
-def _applies(rule: Rule, line: str, gravity: _Gravity) -> bool:
-    if any(keyword in line for keyword in rule.keywords):
+def _applies(hit: Hit, gravity: _Gravity) -> bool:
+    if any(keyword in hit.line for keyword in hit.rule.keywords):
         return True
-    return gravity > (_Gravity.HANDLED if rule.needs_failure else _Gravity.CHATTER)
+    if hit.rule.needs_failure:
+        return gravity > _Gravity.HANDLED
+    is_console_output = hit.offset > 0 and not hit.line[0].isspace()  # not part of the INFO line above it
+    return gravity > _Gravity.CHATTER or is_console_output
 
 
 def _known(hit: Hit, trace: Trace, gravity: _Gravity, text: str) -> Verdict:

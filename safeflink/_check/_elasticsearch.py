@@ -5,11 +5,12 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import SplitResult, quote, urlsplit
 
 from safeflink._check._finding import Finding, fail, ok, warn
-from safeflink._check._plan import Plan, bad_address, split_url
+from safeflink._check._plan import Plan, bad_address
 from safeflink._errors import SafeflinkError, require
 
 _FORM = "https://USER:***@HOST:9200"
@@ -31,11 +32,19 @@ def check_elasticsearch(plan: Plan) -> Iterator[Finding]:
     yield from findings
 
 
+def _split(address: str) -> SplitResult:
+    with suppress(ValueError):
+        url = urlsplit(address)
+        # An unescaped "/", "?" or "#" in a password would turn the user's name into the host.
+        stray = "@" in url.path + url.query + url.fragment
+        if url.scheme in ("http", "https") and url.hostname and url.port != 0 and not stray:
+            return url
+    raise bad_address(_FORM)
+
+
 def _client(elasticsearch: Any, plan: Plan) -> Any:
     address = plan.address("elasticsearch")
-    url = split_url(address, _FORM)
-    if url.scheme not in ("http", "https"):
-        raise bad_address(_FORM)
+    url = _split(address)
     options: dict[str, Any] = {"request_timeout": plan.timeout, "max_retries": 0}
     if plan.elasticsearch_ca:
         options["ca_certs"] = str(plan.elasticsearch_ca)

@@ -3,14 +3,13 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
-from urllib.parse import unquote
 
 from safeflink._check._finding import Finding, duration, fail, ok, warn
-from safeflink._check._plan import Plan, bad_address, split_url
+from safeflink._check._plan import Plan
 from safeflink._errors import SafeflinkError, require
 
-_FORM = "mysql://USER:***@HOST:3306/DATABASE"
 _DATABASE_DENIED, _LOGIN_DENIED, _NO_DATABASE, _SYNTAX = 1044, 1045, 1049, 1064
 _TABLE_DENIED, _COLUMN_DENIED, _NO_TABLE, _PRIVILEGE_DENIED = 1142, 1143, 1146, 1227
 _DENIED = (_DATABASE_DENIED, _TABLE_DENIED, _COLUMN_DENIED, _PRIVILEGE_DENIED)
@@ -26,22 +25,18 @@ _BINLOG = {
 def check_mysql(plan: Plan) -> Iterator[Finding]:
     """Grants are tried, not parsed, so roles and wildcards count as they do for the job."""
     pymysql = require("pymysql", "mysql")
-    url = split_url(plan.address("mysql").removeprefix("jdbc:"), _FORM)
-    if url.scheme != "mysql" or not url.username:
-        raise bad_address(_FORM)
-    database = unquote(url.path.strip("/"))
-    tables = [_full_name(table, database) for table in plan.read_table]
+    login, database, tables = _parse(plan)
     try:
         with pymysql.connect(
-            host=url.hostname,
-            port=url.port or 3306,
-            user=unquote(url.username),
-            password=unquote(url.password or "").encode(),
+            host=login.host.strip("[]"),
+            port=login.port,
+            user=login.user,
+            password=login.password.encode(),
             connect_timeout=plan.timeout,
             read_timeout=plan.timeout,
         ) as connection:
             yield from _Server(connection).check(database, tables, plan.min_retention)
-    except pymysql.MySQLError as error:
+    except (pymysql.MySQLError, OverflowError) as error:  # the latter for a port over 65535
         if error.args[0] == _LOGIN_DENIED:
             who = error.args[1].partition(" (using")[0]
             yield fail(who, "correct the user and password, and let that user log in from this host")
@@ -52,11 +47,16 @@ def check_mysql(plan: Plan) -> Iterator[Finding]:
             )
 
 
-def _full_name(table: str, database: str) -> tuple[str, str]:
-    schema, _, name = table.replace("`", "").rpartition(".")
-    if not (name and (schema or database)):
-        raise SafeflinkError(f"{table!r} is in no database: write DATABASE.TABLE.")
-    return schema or database, name
+def _parse(plan: Plan) -> tuple[Any, str, list[tuple[str, str]]]:
+    """The log-in, the address's database if it has one, and the tables, all as ``mysql_cdc`` reads them."""
+    from safeflink._cdc._mysql import Table  # loads PyFlink, which only this check needs
+
+    url, database = plan.address("mysql"), ""
+    login = Table.parse(url, "any.any")
+    with suppress(SafeflinkError):
+        database = Table.parse(url, "any").database
+    tables = [Table.parse(url, table) for table in plan.read_table]
+    return login, database, [(table.database, table.name) for table in tables]
 
 
 def _quoted(*names: str) -> str:

@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import SplitResult, urlsplit
 
 from safeflink._errors import SafeflinkError
 
@@ -65,18 +64,6 @@ class Plan:
         # An env file that Docker reads keeps the quotes that a shell would have removed.
         typed = typed.strip()
         return typed[1:-1] if typed[:1] in ("'", '"') and typed.endswith(typed[0]) else typed
-
-
-def split_url(address: str, form: str) -> SplitResult:
-    """The parts of an address that has a host and, if any, a valid port."""
-    try:
-        url = urlsplit(address)
-        # An unescaped "/", "?" or "#" in a password would turn the user's name into the host.
-        if url.hostname and url.port != 0 and "@" not in url.path + url.query + url.fragment:
-            return url
-    except ValueError:
-        pass
-    raise bad_address(form)
 
 
 def bad_address(form: str) -> SafeflinkError:

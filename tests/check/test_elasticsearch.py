@@ -80,6 +80,7 @@ def secured(tmp_path_factory):
         yield "https://{}" + server.url.rpartition("@")[2], folder / "cert.pem"
 
 
+@pytest.mark.long
 def test_an_untrusted_certificate_and_a_wrong_log_in(check, secured):
     url, certificate = secured
     assert "--elasticsearch-ca" in check("--elasticsearch", url.format("")).fix("not trusted")
@@ -88,6 +89,7 @@ def test_an_untrusted_certificate_and_a_wrong_log_in(check, secured):
         assert "password" in report.fix("log-in was refused")
 
 
+@pytest.mark.long
 def test_the_printed_role_is_enough(check, secured):
     url, certificate = secured
 

@@ -87,6 +87,7 @@ def test_a_binlog_that_is_wrong_in_every_way(check):
         assert "remove binlog-ignore-db=ignored" in report.fix("left out of the binlog")
 
 
+@pytest.mark.long
 def test_a_server_without_a_binlog(check):
     with service("mysql", args=["--skip-log-bin"]) as server:
         assert "log_bin" in check("--mysql", server.url).fix("the binlog is off")

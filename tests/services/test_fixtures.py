@@ -12,7 +12,9 @@ from elasticsearch import Elasticsearch
 from tests.services.clients import NAMES, assert_survives_pause_and_restart, mysql_connection
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", ["kafka", "mongodb", "mysql", pytest.param("elasticsearch", marks=pytest.mark.long)]
+)
 def test_a_service_keeps_its_data_and_address_through_pause_and_restart(name, request):
     assert_survives_pause_and_restart(request.getfixturevalue(name))
 

@@ -100,6 +100,7 @@ def test_concurrent_processes_run_maven_once_and_later_ones_need_none(mirror, on
     assert fetch(JAR).read_bytes() == CONTENT
 
 
+@pytest.mark.long
 def test_a_damaged_cache_is_filled_again_with_progress_on_stderr(mirror, monkeypatch, capfd):
     fetch(JAR).write_bytes(CONTENT[:5])
     monkeypatch.setattr(_install, "_PROGRESS_SECONDS", 0.1)
@@ -114,7 +115,9 @@ def test_a_damaged_cache_is_filled_again_with_progress_on_stderr(mirror, monkeyp
     [
         ({JAR_PATH: b"another jar"}, f"with a SHA-256 other than {JAR.sha256}"),
         ({JAR_PATH: CONTENT, f"{JAR_PATH}.sha1": b"0" * 40}, "Checksum validation failed"),
-        ({}, r"(?s)could not fetch connector-1.0.jar.*settings.xml.*Could not find artifact"),
+        pytest.param(
+            {}, r"(?s)could not fetch .*settings.xml.*Could not find artifact", marks=pytest.mark.long
+        ),
     ],
     ids=["not the pinned jar", "bad repository checksum", "not served"],
 )

@@ -9,7 +9,7 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 from safeflink._doctor import json_logs
-from safeflink._doctor.syntax import EXCEPTION, HEADER, LEVELS, is_header
+from safeflink._doctor.syntax import EXCEPTION, HEADER, LEVELS
 from safeflink._errors import SafeflinkError
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -30,6 +30,7 @@ _FRESH_LINE = re.compile(
     rf"{HEADER}|\s*(?:at(?: \S+\(|$)|Caused by:|Suppressed:|File \"|\.\.\. \d|Traceback )|\""
 )
 _LIKELY_FRESH_LINE = re.compile(rf"\s|at |{EXCEPTION}(?::|$)")
+_COULD_STAND_ALONE = re.compile(rf"[A-Z][a-z]+ |{EXCEPTION}(?::|$)")
 _CUT_FRAME = re.compile(r"\s*at(?: [\w$.<>/@-]*(?:\([^)]*)?)?$")
 _WIDEST_WRAP = 250
 _LARGEST_DOCUMENT = 64  # chunks
@@ -150,8 +151,8 @@ def _unwrapped(block: Block) -> Block:
     width = max((len(line) for line in sample if " " in line.strip()), default=0)  # a long word may overhang
     if width > _WIDEST_WRAP or (width < 40 and "at" not in map(str.strip, sample)):
         return block
-    # Flink itself ends a log line with a colon before a trace, so that is no sign of wrapping.
-    pairs = (pair for pair in pairwise(sample) if not (is_header(pair[0]) and pair[0].endswith(":")))
+    # Some line is the longest in any text, so what could be a line of its own is no sign of wrapping.
+    pairs = (pair for pair in pairwise(sample) if not _COULD_STAND_ALONE.match(pair[1]))
     if all(_joint(line, after, width) is None for line, after in pairs):
         return block
     lines: list[str] = []

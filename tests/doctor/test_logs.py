@@ -165,8 +165,9 @@ def test_passwords_and_terminal_codes_do_not_reach_the_report(tmp_path, capsys, 
     assert "\x1b" not in output
 
 
-def test_what_the_jvm_prints_between_log_lines_counts(doctor):
-    assert rules(doctor(f"{QUIET}Terminating due to {HEAP}\n{QUIET}")) == ["heap-space"]
+@pytest.mark.parametrize("line", [f"Terminating due to {HEAP}", HEAP, "MemoryError: Java heap space"])
+def test_what_a_process_prints_between_log_lines_counts(doctor, line):
+    assert rules(doctor(f"{QUIET}{line}\n{QUIET}")) == ["heap-space"]
 
 
 def test_a_python_frame_in_a_java_trace_of_thread_mode(doctor):

@@ -7,10 +7,13 @@ if TYPE_CHECKING:
     from safeflink._cdc import mongo_cdc as mongo_cdc
     from safeflink._cdc import mysql_cdc as mysql_cdc
     from safeflink._change import Change as Change
+    from safeflink._deploy.defaults import production_defaults as production_defaults
     from safeflink._errors import SafeflinkError as SafeflinkError
     from safeflink._hashing import partition_for as partition_for
     from safeflink._hudi import HudiSink as HudiSink
     from safeflink._jars import add_connectors as add_connectors
+    from safeflink._kafka import read_kafka as read_kafka
+    from safeflink._kafka import write_kafka as write_kafka
     from safeflink._lifecycle.async_kind import SafeAsyncFunction as SafeAsyncFunction
     from safeflink._lifecycle.clients import elasticsearch_client as elasticsearch_client
     from safeflink._lifecycle.clients import mongo_client as mongo_client
@@ -49,10 +52,12 @@ if TYPE_CHECKING:
 _NAMES_BY_MODULE = {
     "_cdc": ["mongo_cdc", "mysql_cdc"],
     "_change": ["Change"],
+    "_deploy.defaults": ["production_defaults"],
     "_errors": ["SafeflinkError"],
     "_hashing": ["partition_for"],
     "_hudi": ["HudiSink"],
     "_jars": ["add_connectors"],
+    "_kafka": ["read_kafka", "write_kafka"],
     "_lifecycle.async_kind": ["SafeAsyncFunction"],
     "_lifecycle.clients": ["elasticsearch_client", "mongo_client"],
     "_lifecycle.kinds": [

@@ -5,6 +5,7 @@ the call stack. Whatever is not as expected raises: a guarantee must not lapse i
 ``tests/lifecycle`` runs each of these against a real worker.
 """
 
+import gc
 import os
 import sys
 import threading
@@ -59,8 +60,10 @@ def running_context() -> Any:
     if (chain := _calling(_EMBEDDED_CHAIN, "FunctionOperation")) is not None:
         opener = _attribute(chain, "_main_operation._open_func")
     elif (processor := _calling(_BEAM_PROCESSOR, "BundleProcessor")) is not None:
-        steps = (getattr(op, "operation", None) for op in getattr(processor, "ops", {}).values())
-        keyed = next((step for step in steps if hasattr(step, "keyed_state_backend")), None)
+        # The operators are Cython classes, whose fields only the garbage collector can see.
+        operators = getattr(processor, "ops", {}).values()
+        steps = [*gc.get_referents(*operators), *(getattr(op, "operation", None) for op in operators)]
+        keyed = next((step for step in steps if hasattr(step, "process_timer_func")), None)
         if keyed is None:
             return None
         opener = _attribute(keyed, "open_func")
@@ -113,6 +116,12 @@ def environment_of(stream: Any) -> Any:
     env = object.__new__(StreamExecutionEnvironment)
     env._j_stream_execution_environment = java_stream(stream).getExecutionEnvironment()
     return env
+
+
+def is_thread_mode(stream: Any) -> bool:
+    """Whether the Python operators that are added to ``stream`` will run inside the JVM."""
+    settings = java_stream(stream).getExecutionEnvironment().getConfiguration()
+    return bool(settings.getString("python.execution-mode", "process").lower() == "thread")
 
 
 class _Mark:

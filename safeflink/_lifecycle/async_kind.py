@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
+
+from pyflink.datastream import functions
 
 from safeflink._errors import SafeflinkError
 from safeflink._lifecycle.function import Lifecycle
@@ -10,13 +12,16 @@ from safeflink._lifecycle.loop import Loop
 from safeflink._lifecycle.resource import Resource
 from safeflink._lifecycle.scope import Scope
 
-try:
-    from pyflink.datastream.functions import AsyncFunction
-except ImportError as error:
-    raise ImportError("This PyFlink has no AsyncFunction: install apache-flink 2.2.x.") from error
-
 IN = TypeVar("IN")
 OUT = TypeVar("OUT")
+
+
+class _Absent(Generic[IN, OUT]):
+    def __new__(cls) -> Any:
+        raise SafeflinkError("Flink 1.20 has no AsyncFunction: install apache-flink 2.2.x.")
+
+
+AsyncFunction: Any = getattr(functions, "AsyncFunction", _Absent)
 
 
 class SafeAsyncFunction(Lifecycle, AsyncFunction[IN, OUT]):

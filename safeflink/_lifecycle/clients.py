@@ -73,7 +73,8 @@ def _ping_elasticsearch(url: str | list[str], client: Any) -> None:
     from elasticsearch import ApiError, TransportError
 
     try:
-        client.options(ignore_status=403).info()  # a user without the monitor privilege is let in, too
+        # 403 is a user without the monitor privilege and 410 a serverless project: both were let in.
+        client.options(ignore_status=(403, 410)).cluster.health(local=True)
     except (ApiError, TransportError) as error:
         raise _no_answer("Elasticsearch", url, error) from None
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pyflink.common import Types
+from pyflink.common.typeinfo import BasicTypeInfo, PickledBytesTypeInfo
 from pyflink.datastream import DataStream, KeyedStream
 from pyflink.java_gateway import get_gateway
 
@@ -54,14 +55,21 @@ def attach_batch_sink(
         if parallelism != source.getParallelism():
             stream = _keyed_by_id(stream, sink)
 
+    steps = []
+    if _internals.is_thread_mode(stream) and not isinstance(
+        stream.get_type(), BasicTypeInfo | PickledBytesTypeInfo
+    ):
+        # Thread mode converts each Row or tuple of an array into one reused buffer, so all would equal the last.
+        stream = stream.map(lambda record: record).name(f"{name}: pickle")
+        steps.append(stream)
     batches = _batched(stream, sink).name(f"{name}: batch")
     writer = batches.process(Writer(sink), Types.BOOLEAN()).name(name)
     if uid is not None:
         batches.uid(f"{uid}-batch")
         writer.uid(uid)
     if parallelism is not None and parallelism > 0:
-        batches.set_parallelism(parallelism)
-        writer.set_parallelism(parallelism)
+        for step in (*steps, batches, writer):
+            step.set_parallelism(parallelism)
 
 
 def _is_repartitioned(transformation: Any) -> bool:

@@ -6,7 +6,7 @@ from json.encoder import encode_basestring_ascii as quoted
 from typing import Any
 
 from safeflink._change import Change
-from safeflink._errors import SafeflinkError, describe, lazy_library
+from safeflink._errors import SafeflinkError, describe, lazy_library, redact
 from safeflink._ids import text_id
 from safeflink._lifecycle.clients import elasticsearch_client
 from safeflink._lifecycle.scope import Scope
@@ -104,12 +104,10 @@ class ElasticsearchSink(DocumentSink):
     def _send(self, slots: list[Slot]) -> dict[int, Failure]:
         try:
             return self._bulk(slots)
-        except elasticsearch.SSLError as error:
-            if "CERTIFICATE" in str(error).upper() or "FINGERPRINT" in str(error).upper():
-                raise _refused(describe(error)) from None
-            cause = describe(error)
         except elasticsearch.TransportError as error:
-            cause = describe(error)
+            cause = redact(f"{type(error).__name__}: {error.message}")
+            if "CERTIFICATE_VERIFY_FAILED" in cause or "Fingerprints did not match" in cause:
+                raise _refused(cause) from None
         except elasticsearch.ApiError as error:
             cause = describe(error)
             if error.status_code == 413:

@@ -58,15 +58,13 @@ def _plain(value: Any) -> Any:
 
 def _plain_bson(value: Any) -> Any:
     import bson.json_util
-    import numpy
 
     if isinstance(value, bson.ObjectId):
         return str(value)
     if isinstance(value, bson.Decimal128):
         return _plain(value.to_decimal())
-    if isinstance(value, bson.DatetimeMS):  # beyond Python's years; ISO 8601 signs those after 9999
-        text = str(numpy.datetime64(int(value), "ms"))
-        return f"{'+' if text.index('-', 1) > 4 and int(value) > 0 else ''}{text}Z"
+    if isinstance(value, bson.DatetimeMS):
+        return int(value)  # a date field takes no year beyond 9999 as text, but any as epoch milliseconds
     return bson.json_util.default(value)
 
 

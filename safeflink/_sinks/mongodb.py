@@ -80,14 +80,14 @@ class MongoSink(DocumentSink):
             collection.bulk_write([self._operation(slot) for slot in slots], ordered=False)
         except pymongo.errors.BulkWriteError as error:
             return self._item_failures(collection, slots, error.details)
-        except (bson.errors.BSONError, ValueError, OverflowError, RecursionError):
-            return self._send_encodable(collection, slots)
+        except (bson.errors.BSONError, ValueError, OverflowError, RecursionError) as error:
+            return self._send_encodable(collection, slots, describe(error))
         except pymongo.errors.PyMongoError as error:
             code = getattr(error, "code", None)
             if isinstance(error, pymongo.errors.ConnectionFailure) or code in _PASSING or error.timeout:
                 return dict.fromkeys(range(len(slots)), Failure(describe(error), passing=True))
             if code in _BAD_DOCUMENT:
-                return self._send_halves(slots, describe(error))
+                return self._send_encodable(collection, slots, describe(error))
             raise self._refused(describe(error)) from None
         return {}
 
@@ -120,12 +120,12 @@ class MongoSink(DocumentSink):
             failures[item["index"]] = Failure(reason[:2000], passing=code in _PASSING)
         return failures
 
-    def _send_encodable(self, collection: Any, slots: list[Slot]) -> dict[int, Failure]:
-        """The driver names neither the record nor the field that it cannot encode, so look for them."""
+    def _send_encodable(self, collection: Any, slots: list[Slot], cause: str) -> dict[int, Failure]:
+        """A request that is refused whole names neither the record nor the field, so look for them."""
         reasons = (_why_not_bson(slot, collection.codec_options) for slot in slots)
         failures = {at: Failure(reason, passing=False) for at, reason in enumerate(reasons) if reason}
         if not failures:
-            return self._send_halves(slots, "the driver cannot send it")
+            return self._send_halves(slots, cause[:300])
         return failures | self._send_some(slots, [at for at in range(len(slots)) if at not in failures])
 
     def _refused(self, cause: str) -> SafeflinkError:

@@ -24,7 +24,7 @@ def test_the_official_clients_open_and_close(mongodb, elasticsearch):
     function.open(None)
     mongo = function.mongo
     assert mongo.admin.command("ping")["ok"]
-    assert function.search.info()["version"]["number"]
+    assert function.search.cluster.health()["number_of_nodes"] == 1
     function.close()
     with pytest.raises(pymongo.errors.InvalidOperation):
         mongo.admin.command("ping")
@@ -59,7 +59,7 @@ def test_async_clients_are_closed_on_their_loop(mongodb, elasticsearch, caplog):
         search = resource(lambda: AsyncElasticsearch(elasticsearch.url))
 
         async def async_invoke(self, value):
-            return [(await self.mongo.admin.command("ping"))["ok"], await self.search.ping()]
+            return [(await self.mongo.admin.command("ping"))["ok"], bool(await self.search.cluster.health())]
 
     function = Lookup()
     function.open(None)

@@ -1,0 +1,135 @@
+"""``BatchSink`` and the dead-letter sinks, called by hand."""
+
+import datetime
+import decimal
+import json
+import os
+import threading
+
+import confluent_kafka
+import pytest
+from bson import DatetimeMS, ObjectId
+
+from safeflink import BatchSink, Change, JsonLinesSink, KafkaJsonSink, SafeflinkError, write_to
+from tests.sinks.support import Kept, opened, write
+
+
+class Raises(BatchSink):
+    def __init__(self, error, **options):
+        super().__init__(**options)
+        self.error, self.batches = error, []
+
+    def write(self, batch):
+        self.batches.append(batch.copy())
+        self.reject(batch.pop(), "bad")
+        raise self.error
+
+
+def test_retries_back_off_with_jitter_up_to_the_limit(monkeypatch):
+    waits = []
+    dead = Kept()
+    sink = Raises(
+        OSError("mongodb://me:hunter2@db"), max_retries=6, backoff=1, max_backoff=8, dead_letters=dead
+    )
+    with opened(sink), pytest.raises(SafeflinkError, match="Raises gave up after 7 tries") as failure:
+        monkeypatch.setattr(sink._safe_stopped, "wait", waits.append)
+        sink._deliver([1, 2])
+    assert sink.batches == [[1, 2]] * 7
+    assert all(most / 2 <= wait < most for wait, most in zip(waits, [1, 2, 4, 8, 8, 8], strict=True))
+    assert dead.letters == []  # an outage is no fault of the records
+    assert "hunter2" not in str(failure.value)
+
+
+def test_a_mistake_in_code_is_not_retried():
+    sink = Raises(KeyError("price"))
+    with pytest.raises(KeyError):
+        write(sink, [1])
+    assert len(sink.batches) == 1
+
+
+def test_a_dead_letter_has_the_record_reason_sink_and_time():
+    class Rejects(BatchSink):
+        def write(self, batch):
+            self.reject(batch[0], "bad")
+
+    dead = Kept()
+    with opened(Rejects(dead_letters=dead)) as sink:
+        sink.write([{"n": 1}])
+    (letter,) = dead.letters
+    age = datetime.datetime.now(datetime.timezone.utc) - datetime.datetime.fromisoformat(letter.pop("time"))
+    assert abs(age.total_seconds()) < 60
+    assert letter == {"record": {"n": 1}, "reason": "bad", "sink": "Rejects"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"batch_size": 0}, "batch_size is 0"),
+        ({"max_delay": "1s"}, "a number of seconds"),
+        ({"batchsize": 5}, "no option 'batchsize'"),
+        ({"dead_letters": "dead.jsonl"}, "JsonLinesSink"),
+    ],
+)
+def test_a_bad_option_is_named(options, message):
+    with pytest.raises(SafeflinkError, match=message):
+        Raises(None, **options)
+
+
+def test_write_to_names_swapped_arguments():
+    with pytest.raises(SafeflinkError, match=r"write_to\(stream, sink\)"):
+        write_to(Kept(), None)
+
+
+def test_the_file_format_holds_any_value_and_survives_a_torn_line(tmp_path):
+    path = tmp_path / "dead.jsonl"
+    path.write_bytes(b'{"torn":')
+    loop = []
+    loop.append(loop)
+    records = [
+        {"text": "é\n\udcff", "bytes": b"\xff", "nan": float("nan"), "keys": {1: 2}},
+        [
+            decimal.Decimal("0.10"),
+            decimal.Decimal("NaN"),
+            DatetimeMS(1_399_330_000_000_000),
+            datetime.date(2024, 2, 1),
+        ],
+        Change("delete", ObjectId("0" * 24)),
+        loop,
+    ]
+    write(JsonLinesSink(path), records)
+    assert [json.loads(line) for line in path.read_text().splitlines()[1:]] == [
+        {
+            "text": "é\n\udcff",
+            "bytes": {"$bytes": "/w=="},
+            "nan": {"$float": "nan"},
+            "keys": {"$pairs": [[1, 2]]},
+        },
+        ["0.10", {"$repr": "Decimal('NaN')"}, 1_399_330_000_000_000, "2024-02-01"],
+        {"operation": "delete", "key": "0" * 24, "document": None, "position": None},
+        [{"$repr": "<list within itself, or nested too deep>"}],
+    ]
+
+
+def test_subtasks_share_a_file_without_mixing_lines(tmp_path):
+    path = tmp_path / "dead.jsonl"
+    writers = [
+        threading.Thread(target=write, args=(JsonLinesSink(path), *[[c * 20_000] * 5] * 5)) for c in "abc"
+    ]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    assert sorted(map(json.loads, path.read_text().splitlines())) == [
+        c * 20_000 for c in "abc" for _ in range(25)
+    ]
+
+
+def test_kafka_takes_what_fits_and_sets_aside_what_does_not(kafka, name):
+    dead, large = Kept(), os.urandom(2**21)
+    write(KafkaJsonSink(kafka.url, name, dead_letters=dead), [{"n": 1}, large, {"n": b"\xff"}])
+    settings = {"bootstrap.servers": kafka.url, "group.id": name, "auto.offset.reset": "earliest"}
+    with confluent_kafka.Consumer(settings) as consumer:
+        consumer.subscribe([name])
+        values = {message.value() for message in consumer.consume(2, timeout=30)}
+    assert values == {b'{"n":1}', b'{"n":{"$bytes":"/w=="}}'}
+    assert [letter["record"] for letter in dead.letters] == [large]

@@ -1,0 +1,153 @@
+import datetime
+import decimal
+import math
+import re
+import uuid
+
+import pytest
+from bson import Binary, DatetimeMS, Decimal128, Int64, ObjectId
+
+from safeflink import Change, MongoSink, SafeflinkError
+from tests.sinks.support import Kept, failing_writes, write
+
+
+@pytest.fixture
+def dead():
+    return Kept()
+
+
+@pytest.fixture
+def sink(mongodb, name, dead):
+    return lambda **options: MongoSink(mongodb.url, "sinks", name, dead_letters=dead, backoff=0.01, **options)
+
+
+@pytest.fixture
+def stored(mongo, name):
+    return lambda **options: list(mongo.sinks[name].find(sort=[("n", 1)], **options))
+
+
+def test_upserts_and_deletes_keep_the_order_for_each_id(sink, stored):
+    write(
+        sink(),
+        [
+            {"_id": "a", "n": 1, "old": 1},
+            Change("insert", "b", {"n": 1}),
+            Change("delete", "b"),
+            {"_id": "c"},
+        ],
+        [{"_id": "a", "n": 2}, Change("delete", "c"), Change("update", "c", {"n": 3})],
+    )
+    assert stored() == [{"_id": "a", "n": 2}, {"_id": "c", "n": 3}]
+
+
+def test_the_id_function_wins_and_the_record_is_left_alone(sink, stored):
+    records = [{"_id": "ignored", "n": 1}, {"n": 1, "later": True}]
+    write(sink(id=lambda record: record["n"]), records)
+    assert stored() == [{"_id": 1, "n": 1, "later": True}]
+    assert records == [{"_id": "ignored", "n": 1}, {"n": 1, "later": True}]
+
+
+def test_a_replayed_insert_is_no_error_but_a_real_clash_is_set_aside(sink, stored, mongo, name, dead):
+    mongo.sinks[name].create_index("n", unique=True)
+    batch = [{"_id": "a", "n": 1}, {"n": 2, "at": datetime.datetime(2024, 2, 1, 0, 0, 0, 1234)}]
+    write(sink(), batch, batch, [{"n": 2, "other": True}])
+    assert [document["n"] for document in stored()] == [1, 2]
+    assert [letter["record"] for letter in dead.letters] == [{"n": 2, "other": True}]
+    assert "duplicate key" in dead.reasons()[0]
+
+
+def test_a_unique_value_may_pass_between_documents_in_one_batch(sink, stored, mongo, name, dead):
+    mongo.sinks[name].create_index("n", unique=True)
+    write(sink(), [{"_id": "a", "n": 1}], [Change("delete", "a"), {"_id": "b", "n": 1}])
+    assert (stored(), dead.letters) == ([{"_id": "b", "n": 1}], [])
+
+
+def test_each_kind_of_id_keeps_its_type(sink, stored, dead):
+    ids = [
+        1,
+        "1",
+        Int64(2**63 - 1),
+        ObjectId(),
+        uuid.UUID(int=1),
+        b"\xff",
+        Binary(b"\xff", 128),
+        {"a": 1, "b": "1"},
+    ]
+    documents = [{"_id": key, "n": n} for n, key in enumerate(ids)]
+    write(sink(), documents, documents)
+    assert (stored(), dead.letters) == (documents, [])
+
+
+def test_an_id_is_never_run_as_a_query(sink, stored):
+    write(sink(), [{"_id": 1, "n": 1}], [Change("delete", {"$gt": 0})], [{"_id": {"$gt": 0}, "n": 2}])
+    assert stored() == [{"_id": 1, "n": 1}]
+
+
+def test_values_arrive_exactly(sink, stored):
+    digits = "1234567890.123456789012345678901234"
+    same = {
+        "_id": 1,
+        "a": Decimal128(digits),
+        "inf": math.inf,
+        "far": DatetimeMS(1_399_330_000_000_000),
+        "a.b": 2,
+    }
+    write(
+        sink(),
+        [{**same, "nan": math.nan, "money": decimal.Decimal("0.10"), "day": datetime.date(2024, 2, 1)}],
+    )
+    (document,) = stored()
+    assert math.isnan(document.pop("nan"))
+    assert document == {**same, "money": Decimal128("0.10"), "day": datetime.datetime(2024, 2, 1)}
+
+
+@pytest.mark.parametrize("with_id", [True, False])
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (lambda: {"x": {"y": [1, 2**64]}}, "'x.y.1'"),
+        (lambda: {"x": "\udcff"}, "'x'"),
+        (lambda: {"x": decimal.Decimal("1" * 35)}, "'x'"),
+        (lambda: {"x": {1: 2}}, "'x.1'"),
+        (lambda: {"x": "x" * (2**24 + 100)}, "large|16 MB"),
+        (lambda: {"x": "x" * (2**24 + 2**20)}, "16 MB"),
+        (lambda: {"n": "text"}, "validation.*'n'"),
+    ],
+)
+def test_a_bad_record_is_set_aside_by_field(sink, stored, mongo, name, dead, bad, reason, with_id):
+    mongo.sinks.create_collection(name, validator={"n": {"$not": {"$type": "string"}}})
+    key = {"_id": "a"} if with_id else {}
+    write(sink(), [{**key, "n": 1}, {**key, **bad()}, {"n": 2}])
+    assert stored(projection={"_id": 0}) == [{"n": 1}, {"n": 2}]
+    (letter,) = dead.letters
+    assert re.search(reason, letter["reason"])
+
+
+def test_a_batch_over_the_message_limit_is_split(sink, mongo, name):
+    write(sink(), [{"_id": n, "x": "x" * 13_000_000} for n in range(4)])
+    assert mongo.sinks[name].count_documents({}) == 4
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        {"closeConnection": True},
+        {"errorCode": 462},
+        {"writeConcernError": {"code": 64, "errmsg": "timed out"}},
+    ],
+)
+def test_a_retry_writes_each_record_once(sink, stored, mongo, failure):
+    with failing_writes(mongo, {"times": 3}, **failure):
+        write(sink(), [{"n": 1}, {"_id": "a", "n": 2}])
+    assert [document["n"] for document in stored()] == [1, 2]
+
+
+def test_a_missing_right_fails_the_job_and_fills_no_dead_letters(sink, mongo, dead):
+    with failing_writes(mongo, errorCode=13), pytest.raises(SafeflinkError, match="readWrite role"):
+        write(sink(), [{"n": 1}])
+    assert dead.letters == []
+
+
+def test_unacknowledged_writes_are_refused(sink):
+    with pytest.raises(SafeflinkError, match="w=0"):
+        write(sink(client_options={"w": 0}), [{"n": 1}])

@@ -1,5 +1,6 @@
 """Every place where the leak test reaches into PyFlink or Beam. Nothing is imported before they are."""
 
+import contextlib
 import functools
 import importlib.util
 import os
@@ -66,9 +67,10 @@ def _skip_beam_sdk() -> None:
 
     Importing the rest of Beam there would take most of a restart's time.
     """
-    spec = importlib.util.find_spec("apache_beam")
-    if spec is not None:
-        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    for package in ("apache_beam", "pyflink.fn_execution"):
+        with contextlib.suppress(ImportError):
+            if spec := importlib.util.find_spec(package):
+                sys.modules[package] = importlib.util.module_from_spec(spec)
 
 
 def when_function_loads(action: Callable[[Any], None]) -> None:

@@ -20,7 +20,7 @@ _FLINK_JVM_THREADS = re.compile(
     r"(?i:flink)-|grpc-|mini-cluster-|(job|task|resource)manager[-_]|IOManager |BLOB |Log4j2-|process reaper"
     r"|ForkJoinPool\.commonPool|CompletableFutureDelayScheduler|CloseableReaperThread|Checkpoint Timer"
     r"|AsyncOperations-|OutputFlusher |Channel state writer |channel-state-unspilling|SourceCoordinator-"
-    r"|Attach Listener$|(?!Source Data Fetcher).*\(\d+/\d+\)#\d+"
+    r"|Attach Listener$|PemJa|(?!Source Data Fetcher).*\(\d+/\d+\)#\d+"
 )
 # Threads of gRPC and of Arrow's allocator, cut to the 15 bytes that the system keeps.
 _FLINK_NATIVE_THREADS = re.compile(
@@ -38,7 +38,6 @@ class Held:
     name: str = field(compare=False)
     origin: Origin | None = field(compare=False, default=None)
     in_jvm: bool = field(compare=False, default=False)
-    blocks_exit: bool = field(compare=False, default=False)
 
 
 class Census:
@@ -89,11 +88,12 @@ class Census:
         texts = [held.name, held.origin["site"]] if held.origin else [held.name]
         return any(fnmatchcase(text, pattern) for text in texts for pattern in self._ignore)
 
-    def _started_by(self, owner: psutil.Process, number: int, only_in: int | None = None) -> Origin | None:
+    def _started_by(self, owner: psutil.Process, number: int) -> Origin | None:
         """The line that was running when a thread or process got its id; of several, the briefest."""
         if self._origins.get((owner, number)) is None:
             lines = [n for n in self._notes if n["event"] == "started" and n["first"] <= number <= n["last"]]
-            lines = [n for n in lines if only_in in (None, n["pid"])]
+            if number != owner.pid:  # A thread comes from its own process, or from a call to the JVM.
+                lines = [n for n in lines if n["pid"] == owner.pid or n["java"]]
             self._origins[owner, number] = min(lines, key=lambda n: n["took"])["origin"] if lines else None
         return self._origins[owner, number]
 
@@ -119,7 +119,7 @@ class Census:
 
     def _native_threads(self, process: psutil.Process, python: list[dict[str, Any]]) -> Iterator[Held]:
         for number, name in _thread_names(process, python).items():
-            origin = self._started_by(process, number, only_in=process.pid)
+            origin = self._started_by(process, number)
             # An unnamed thread with no origin is a Python thread that has just started or is ending.
             if not _FLINK_NATIVE_THREADS.match(name) and (origin or name != process.name()):
                 yield Held((process, number), "thread", name, origin)
@@ -177,9 +177,7 @@ def _connections(process: psutil.Process) -> list[Any]:
 def _python_threads(process: psutil.Process, threads: list[dict[str, Any]]) -> Iterator[Held]:
     for each in threads:
         if each["origin"]:
-            yield Held(
-                (process, each["id"]), "thread", each["name"], each["origin"], blocks_exit=not each["daemon"]
-            )
+            yield Held((process, each["id"]), "thread", each["name"], each["origin"])
 
 
 def _thread_names(process: psutil.Process, python: list[dict[str, Any]]) -> dict[int, str]:

@@ -93,6 +93,7 @@ class _Test:
                 f"restart {self._restarts} of {options.restarts}" if self._restarts else "starting the job"
             )
             self._await_attempt()
+            jobs = self._live_jobs().keys()
             last = self._restarts == options.restarts
             if last and options.before_cancel:
                 self._off_the_clock(options.before_cancel)
@@ -102,6 +103,9 @@ class _Test:
                 self._off_the_clock(options.before_restart, self._restarts + 1)
             held = self._steady_census()
             self._await(lambda operators: True)
+            if self._live_jobs().keys() != jobs:  # A short job has made way for the script's next one.
+                self._await_attempt()
+                held = self._steady_census()
             self._attempt_began = time.time()
             self._history.end_attempt(held, self._attempt_began)
             self._session.wire.end_attempt()
@@ -179,9 +183,8 @@ class _Test:
         held = self._take()
         while True:
             time.sleep(_STEADY_SECONDS)
-            if self._history.from_previous_attempt(held):
-                self._census.tell_probes("collect")
-            before, held = held, self._take()
+            before = held
+            held = self._take("collect") if self._history.from_previous_attempt(before) else self._take()
             growing = sum(bool(each.origin) for each in held) > sum(bool(each.origin) for each in before)
             winding_down = self._history.from_previous_attempt(held)
             if time.monotonic() - began > (3 if growing else 1 if winding_down else 0):
@@ -196,20 +199,20 @@ class _Test:
         give_up = time.monotonic() + self._options.grace
         while True:
             time.sleep(_STEADY_SECONDS)
-            self._census.tell_probes("close")
-            self._census.tell_probes("collect")
-            left = self._take()
-            if not self._history.unsettled(left) or time.monotonic() > give_up:
+            left = self._take("close", "collect")
+            overdue = time.time() - self._options.grace
+            if not self._history.unsettled(left, overdue) or time.monotonic() > give_up:
                 return left
 
-    def _take(self) -> set[Held]:
+    def _take(self, *first: str) -> set[Held]:
+        """A census, after each probe has carried out the ``first`` requests."""
         self._ask("status")
         try:
+            for request in first:
+                self._census.tell_probes(request)
             return self._census.take()
         except (OSError, RuntimeError) as error:
-            raise _CannotJudge(
-                f"The job's processes could not be inspected: {cause_of(str(error))}"
-            ) from error
+            raise _CannotJudge(f"The job's processes did not answer: {cause_of(str(error))}") from error
 
     def _ask(self, request: str) -> Any:
         while (remaining := self._deadline - time.monotonic()) > 0:

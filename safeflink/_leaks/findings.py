@@ -39,7 +39,7 @@ def warnings_from(
     if mode == "process":
         left = _gathered(notes, "left", "sites")
         yield (
-            "Process mode replaces the Python worker at each restart, which hides leaked daemon threads, sockets "
+            "Process mode replaces the Python worker at each restart, which hides leaked threads, sockets "
             "and files; in loopback and thread mode they pile up. Test in loopback mode to see them."
             + (f" Workers ended while still holding what was created at {left}." if left else "")
         )

@@ -69,7 +69,7 @@ class _Host:
         for frame in reversed(traceback.extract_stack()):
             if whose(frame.filename) == "flink":
                 method = frame.name
-            elif whose(frame.filename) != "probe":
+            elif whose(frame.filename) not in ("probe", "safeflink"):
                 self._wire.note("reduce", method=method, site=f"{frame.filename}:{frame.lineno}")
                 return
 

@@ -5,6 +5,7 @@ winds down slowly does not survive. A leak survives from several attempts, and i
 """
 
 import bisect
+import itertools
 import linecache
 import re
 from collections import Counter, defaultdict
@@ -55,25 +56,38 @@ class History:
         """What the attempt before the running one created, and has not released yet."""
         return {each for each in self.of_job(held) if each.origin and self._born[each] == len(self._ends) - 1}
 
-    def unsettled(self, left: set[Held]) -> bool:
-        """Whether waiting could change the report: something is left that is not from the first attempt."""
-        return bool(self.leaks(left)) or any(self._born[each] for each in self.of_job(left))
+    def unsettled(self, left: set[Held], overdue: float) -> bool:
+        """Whether waiting could change the report. Attempts that ended before ``overdue`` have had their time."""
+        old = bisect.bisect(self._ends, overdue)
+        for key, survivors in self._groups(left).items():
+            attempts = {self._born[each] for each in survivors}
+            confirmed = sum(attempt < old for attempt in attempts) >= 2
+            if not confirmed and (any(attempts) or self._leak(key, survivors)):
+                return True
+        return False
 
     def leaks(self, left: set[Held]) -> list[Leak]:
         """The leaks, given what is left after cancel."""
-        groups = defaultdict(list)
-        for each in self.of_job(left):
-            groups[_group(each)].append(each)
-        found = (self._leak(key, survivors) for key, survivors in groups.items())
+        found = (self._leak(key, survivors) for key, survivors in self._groups(left).items())
         return sorted(filter(None, found), key=lambda leak: (-leak.per_restart, leak.kind, leak.name))
+
+    def _groups(self, held: set[Held]) -> dict[tuple[str, str], list[Held]]:
+        groups = defaultdict(list)
+        for each in self.of_job(held):
+            groups[_group(each)].append(each)
+        return groups
 
     def _leak(self, key: tuple[str, str], survivors: list[Held]) -> Leak | None:
         restarts = len(self.attempts) - 1
         seen = [[each for each in attempt if _group(each) == key] for attempt in self.attempts]
         created_in = {min(self._born[each], restarts) for held in (*seen, survivors) for each in held}
         kept = Counter(self._born[each] for each in survivors if self._born[each] < restarts)
+        counts = tuple(len(held) for held in seen)
         if restarts in created_in and len(kept) >= min(2, restarts):
             rate = round(kept.total() / restarts, 2)
+        elif restarts in created_in and _climbs(counts) and len(survivors) > counts[-2]:
+            # What renews itself, as a repeating timer does, is always young: only its number tells.
+            rate = round((counts[-1] - counts[0]) / restarts, 2)
         elif len(created_in) > restarts and any(self._outlives(each, restarts) for each in survivors):
             rate = 0
         else:
@@ -82,13 +96,13 @@ class History:
         origin = (
             sample.origin if len({each.origin and each.origin["site"] for each in survivors}) == 1 else None
         )
-        everywhere = sample.in_jvm or sample.kind == "process" or any(each.blocks_exit for each in survivors)
+        everywhere = sample.in_jvm or sample.kind == "process"
         return Leak(
             kind=sample.kind,
             name=redact(_name(survivors)),
             per_restart=int(rate) if rate == int(rate) else rate,
             created_at=origin["site"] if origin else None,
-            counts=tuple(len(held) for held in seen),
+            counts=counts,
             after_cancel=len(survivors),
             modes=MODES if everywhere else ("loopback", "thread"),
             stack=tuple(_frame(*frame) for frame in origin["stack"]) if origin else (),
@@ -105,6 +119,12 @@ def count(held: Iterable[Held]) -> Counts:
     plurals = {"thread": "threads", "jvm-thread": "threads", "process": "processes"}
     fields = ("jvm_" * each.in_jvm + plurals.get(each.kind, each.kind + "s") for each in held)
     return Counts(**Counter(fields))
+
+
+def _climbs(counts: tuple[int, ...]) -> bool:
+    return counts[-1] > counts[0] and all(
+        earlier < later for earlier, later in itertools.pairwise(counts[-4:])
+    )
 
 
 def _group(held: Held) -> tuple[str, str]:

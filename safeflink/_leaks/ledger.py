@@ -2,9 +2,11 @@
 
 import builtins
 import contextlib
+import functools
 import io
 import multiprocessing.process
 import os
+import pkgutil
 import socket
 import stat
 import subprocess
@@ -27,6 +29,20 @@ class _Entry(NamedTuple):
     recorded: float
 
 
+class _BuiltIn:
+    """A hooked built-in. Like the real one, it is pickled by name and is no method when a class holds it."""
+
+    def __init__(self, name: str, around: Callable[..., Any]) -> None:
+        self._name, self._around, self._original = name, around, pkgutil.resolve_name(name)
+        functools.update_wrapper(self, self._original)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._around(self._original, *args, **kwargs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self._name,)
+
+
 class Ledger:
     """Holds no reference to what it records, so it keeps nothing alive."""
 
@@ -39,13 +55,11 @@ class Ledger:
         wrap(threading.Thread, "__init__", _stamp)
         wrap(ThreadPoolExecutor, "__init__", _stamp)
         wrap(socket.socket, "__init__", self._opening(lambda _, made: [made.fileno()]))
-        wrap(os, "open", self._opening(lambda descriptor, _: [descriptor]))
+        wrap(socket.socket, "accept", self._accepting)
         wrap(os, "pipe", self._opening(lambda pair, _: pair))
-        wrap(io, "open", self._opening(lambda file, _: [file.fileno()]))
-        # Unlike a Python function, the built-in does not turn into a method when a class holds it.
-        builtins.open = io.open = staticmethod(io.open)  # type: ignore[assignment]
-        os.open = staticmethod(os.open)  # type: ignore[assignment]
+        os.open = _BuiltIn("os:open", self._opening(lambda descriptor, _: [descriptor]))
         os.supports_dir_fd.add(os.open)
+        builtins.open = io.open = _BuiltIn("io:open", self._opening(lambda file, _: [file.fileno()]))
         wrap(subprocess.Popen, "__init__", self._starting)
         wrap(multiprocessing.process.BaseProcess, "start", self._starting)
 
@@ -62,7 +76,7 @@ class Ledger:
     def threads(self) -> list[dict[str, Any]]:
         """Every Python thread; those that are not the user's have no origin."""
         return [
-            {"id": each.native_id, "name": each.name, "daemon": each.daemon, "origin": vars(each).get(STAMP)}
+            {"id": each.native_id, "name": each.name, "origin": vars(each).get(STAMP)}
             for each in threading.enumerate()
         ]
 
@@ -89,14 +103,22 @@ class Ledger:
 
         return around
 
+    def _accepting(self, accept: Callable[[Any], Any], server: socket.socket) -> Any:
+        """An accepted connection is its client's doing, and is counted at that end."""
+        accepted = accept(server)
+        self.add_descriptors([accepted[0].fileno()], None, certain=True)
+        return accepted
+
     def _starting(self, start: Callable[..., None], process: Any, /, *args: Any, **kwargs: Any) -> None:
         start(process, *args, **kwargs)
         if origin := origin_of(sys._getframe()):
-            self._wire.note("started", first=process.pid, last=process.pid, took=0, origin=origin)
+            self._wire.note("started", first=process.pid, last=process.pid, took=0, origin=origin, java=False)
 
 
 def _stamp(create: Callable[..., None], made: object, /, *args: Any, **kwargs: Any) -> None:
     create(made, *args, **kwargs)
+    if isinstance(made, threading._DummyThread):  # Stands for a thread that Java or C started.
+        return
     caller = sys._getframe(2)
     # A pool starts its threads as work arrives, but they are as old as the pool and end with it.
     pool = caller.f_locals.get("self") if caller.f_code.co_name == "_adjust_thread_count" else None

@@ -1,6 +1,7 @@
 """Reads from a stack on whose behalf something is being created, and by which line."""
 
 import functools
+import itertools
 import os
 import sysconfig
 import threading
@@ -32,12 +33,12 @@ def whose(file: str) -> Literal["probe", "flink", "safeflink", "library", "pytho
     parts = file.split(os.sep)
     if file.startswith(_OWN):
         return "probe"
-    if file.startswith(_SAFEFLINK) and "_examples" not in parts:
-        return "safeflink"
-    for folder, package in zip(parts, parts[1:], strict=False):
-        if folder in ("site-packages", "dist-packages", "pyflink.zip") and "_examples" not in parts:
+    if file.startswith(_SAFEFLINK):
+        return "user" if "_examples" in parts else "safeflink"
+    for folder, package in itertools.pairwise(parts):
+        if folder in ("site-packages", "dist-packages", "pyflink.zip"):
             return "flink" if package in _FLINK else "library"
-    if file.startswith(_STDLIB) and "_examples" not in parts:
+    if file.startswith(_STDLIB):
         return "python"
     return "python" if file.startswith("<") or file.endswith((".pyx", ".pxi")) else "user"
 

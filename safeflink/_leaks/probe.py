@@ -37,7 +37,11 @@ class _Probe:
         self._closing = threading.Lock()
 
     def install(self) -> None:
-        handlers = {"list": self._list, "collect": gc.collect, "close": self._close_skipped}
+        handlers: dict[str, Callable[[], Any]] = {
+            "list": self._list,
+            "collect": gc.collect,
+            "close": self._close_skipped,
+        }
         self._wire.serve(f"probe-{os.getpid()}", handlers)
         self._ledger.install()
         _internals.when_function_loads(self._watch)

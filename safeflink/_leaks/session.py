@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from safeflink._leaks._internals import WORKER_MODE_VARIABLE
+from safeflink._leaks.origin import whose
 from safeflink._leaks.wire import FOLDER_VARIABLE, Wire
 
 _STARTUP = str(Path(__file__).with_name("startup"))
@@ -30,6 +31,14 @@ class Job:
     script: str = ""
     arguments: Sequence[str] = ()
     build: bytes = b""
+
+    @classmethod
+    def of_script(cls, script: str, arguments: Sequence[str]) -> "Job":
+        """The job that ``python script arguments`` would run."""
+        # This process's first entry is the folder of the safeflink command, or the working directory.
+        inherited = sys.path[0 if getattr(sys.flags, "safe_path", False) else 1 :]
+        path = [os.path.dirname(os.path.realpath(script)), *map(os.path.abspath, inherited)]
+        return cls(path, os.path.abspath(script), arguments)
 
 
 class Session:
@@ -54,7 +63,7 @@ class Session:
     def _came_from_host(self, process: psutil.Process) -> bool:
         return (
             os.getsid(process.pid) == self.host.pid
-            or self._is_member.get(process.parent(), False)  # type: ignore[arg-type]
+            or self._is_member.get(process.parent(), False)
             or process.environ().get(FOLDER_VARIABLE) == str(self.wire.folder)
         )
 
@@ -115,11 +124,13 @@ def _environment(job: Job, mode: str | None, folder: Path) -> dict[str, str]:
     environment.pop("PYTHON_LOOPBACK_SERVER_ADDRESS", None)
     if mode is not None:
         environment[WORKER_MODE_VARIABLE] = "process" if mode == "process" else "loopback"
-    own_folders = [path for path in job.path if not path.startswith(sys.base_prefix + os.sep + "lib")]
+    # The interpreter's own folders stay out: the script may give its workers another interpreter.
+    own_folders = [path for path in job.path if whose(os.path.join(path, "module.py")) == "user"]
+    inherited = filter(None, [environment.get("PYTHONPATH")])
     return environment | {
         FOLDER_VARIABLE: str(folder),
         "FLINK_LOG_DIR": environment.get("FLINK_LOG_DIR", str(folder)),
         "JVM_ARGS": f"{_QUICK_JVM} -Djava.io.tmpdir={folder} {environment.get('JVM_ARGS', '')}",
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), environment.get("PATH", os.defpath)]),
-        "PYTHONPATH": os.pathsep.join([_STARTUP, *own_folders]),
+        "PYTHONPATH": os.pathsep.join([_STARTUP, *own_folders, *inherited]),
     }

@@ -45,9 +45,10 @@ def _table(report: Report) -> str:
     heads = [str(number) for number in range(len(report.attempts))] + ["cancel"] * bool(report.after_cancel)
     step = -(-len(heads) // _WIDEST_TABLE)
     shown = [column for column in range(len(heads)) if column % step == 0 or column >= len(heads) - 2]
+    table = {"after restart": heads} | {label: list(map(str, counts)) for label, counts in rows.items()}
     return "\n".join(
         f"  {label:<16}" + "".join(f"{cells[column]:>7}" for column in shown)
-        for label, cells in [("after restart", heads), *rows.items()]
+        for label, cells in table.items()
     )
 
 

@@ -4,6 +4,7 @@ No hook sees those. So while a function opens, and for its first records, the pr
 system's newest process id are compared before and after each line of user code.
 """
 
+import contextlib
 import os
 import sys
 import threading
@@ -54,7 +55,8 @@ class Tracer:
         self._ledger, self._wire = ledger, wire
         self._visits: Counter[tuple[CodeType, int]] = Counter()
         self._until = float("inf")
-        self._line: tuple[Origin, set[int], int] | None = None
+        self._called_java = False
+        self._line: tuple[Origin, set[tuple[int, str]], int] | None = None
         if os.path.exists("/proc/loadavg"):
             sys.settrace(self._on_call)
 
@@ -66,6 +68,7 @@ class Tracer:
         if self._line is None and time.monotonic() > self._until:
             sys.settrace(None)
             return None
+        self._called_java |= frame.f_code.co_name == "send_command"  # py4j
         return self._on_line if whose(frame.f_code.co_filename) == "user" else None
 
     def _on_line(self, frame: FrameType, event: str, arg: object) -> Any:
@@ -85,12 +88,13 @@ class Tracer:
             return
         (origin, descriptors, first), self._line = self._line, None
         last = _newest_id()
-        self._ledger.add_descriptors(_descriptors() - descriptors, origin, certain=False)
+        opened = [number for number, _ in _descriptors() - descriptors]
+        self._ledger.add_descriptors(opened, origin, certain=False)
         _turns.give_back(self)
         if last > first:
-            self._wire.note(
-                "started", first=first + 1, last=last, took=time.time() - origin["born"], origin=origin
-            )
+            facts = {"took": time.time() - origin["born"], "origin": origin, "java": self._called_java}
+            self._wire.note("started", first=first + 1, last=last, **facts)
+        self._called_java = False
 
 
 def _inside_user_code(frame: FrameType | None) -> bool:
@@ -99,9 +103,13 @@ def _inside_user_code(frame: FrameType | None) -> bool:
     return frame is not None and whose(frame.f_code.co_filename) == "user"
 
 
-def _descriptors() -> set[int]:
-    # The listing itself takes the lowest free number, which is the one that the next line will get.
-    return {int(name) for name in os.listdir("/proc/self/fd") if os.path.lexists(f"/proc/self/fd/{name}")}
+def _descriptors() -> set[tuple[int, str]]:
+    """Each number with its target, since a number that is freed is at once given out again."""
+    found = set()
+    for name in os.listdir("/proc/self/fd"):
+        with contextlib.suppress(OSError):
+            found.add((int(name), os.readlink(f"/proc/self/fd/{name}")))
+    return found
 
 
 def _newest_id() -> int:

@@ -26,6 +26,7 @@ class Wire:
         server = socket.socket(socket.AF_UNIX)
         server.bind(str(self.folder / name))
         server.listen()
+        os.register_at_fork(after_in_child=server.close)
         threading.Thread(target=_answer, args=(server, handlers), name="leaktest", daemon=True).start()
 
     def ask(self, name: str, request: str, timeout: float) -> Any:

@@ -1,0 +1,179 @@
+"""The MongoDB source."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+from urllib.parse import unquote_plus
+
+from pyflink.datastream import DataStream
+from pyflink.java_gateway import get_gateway
+
+from safeflink._cdc._settings import prepare
+from safeflink._cdc._stream import ChangeStream, Start, check_positive, check_start, java_errors, java_strings
+from safeflink._errors import SafeflinkError, require
+from safeflink._jars import add_connectors
+from safeflink._java import java_class
+
+_URI = re.compile(
+    r"(?P<scheme>mongodb(?:\+srv)?)://(?:(?P<user>[^:@/]+)(?::(?P<password>[^@/]*))?@)?"
+    r"(?P<hosts>[^@/?]+)(?:/(?P<database>[^?@]*))?(?:\?(?P<options>[^@]*))?"
+)
+_HEARTBEAT_MS = 5000
+_POLL_MS = 100
+_SAMPLE_SIZE = 1000
+
+
+def mongo_cdc(
+    env: Any,
+    uri: str,
+    database: str,
+    collection: str,
+    *,
+    start: Start = "snapshot",
+    chunk_mb: int = 16,
+    batch_size: int = 512,
+    uid: str | None = None,
+) -> DataStream:
+    """A stream of `Change`: the documents of a collection, then every change to it.
+
+    It connects once while the job is built, to note where the oplog stands.
+
+    Args:
+        env: A ``StreamExecutionEnvironment`` with checkpointing on. The connector's jars are added to it.
+        uri: A replica set or a sharded cluster. Its options are those of MongoDB's Java driver.
+        database: The database's name.
+        collection: The collection's name, which is never read as a pattern.
+        start: ``"snapshot"``, ``"latest"`` (changes from now on) or a datetime (changes from then on).
+        chunk_mb: The size of a snapshot chunk. A restart reads only unfinished chunks again.
+        batch_size: Documents for each round trip of a cursor.
+        uid: The name of the source's state in savepoints.
+    """
+    require("bson", "mongodb")
+    from safeflink._cdc import _mongo_values
+
+    address = Address.parse(uri)
+    check_start(start)
+    check_positive(chunk_mb=chunk_mb, batch_size=batch_size)
+    for kind, name in (("database", database), ("collection", collection)):
+        if not isinstance(name, str) or not name:
+            raise SafeflinkError(f"mongo_cdc needs the name of a {kind}, not {name!r}.")
+    prepare(env, "mongo_cdc", "it moves from the snapshot to the oplog at a checkpoint")
+    add_connectors(env, "mongodb-cdc")
+
+    with _connect(address, database) as server:
+        _warn_if_missing(server, collection)
+        position = _oplog_end(server)
+    if isinstance(start, datetime):
+        position = int(start.timestamp()), 0
+
+    def field_types() -> dict[str, str]:
+        with _connect(address, database) as server:
+            return _mongo_values.field_types(_sample(server, collection))
+
+    factory = _config(address, start, chunk_mb, batch_size).databaseList(java_strings(database))
+    source = java_class(env, "MongoChanges")(factory, database, collection, *position)
+    uid = uid or f"mongo-cdc/{database}.{collection}"
+    return ChangeStream(env, source, uid, _mongo_values.decode, field_types, holds_bson=True)
+
+
+@dataclass(frozen=True)
+class Address:
+    """A connection string in the parts that Flink CDC takes."""
+
+    scheme: str
+    hosts: str
+    user: str | None
+    password: str | None = field(repr=False)
+    options: str = field(repr=False)
+
+    @classmethod
+    def parse(cls, uri: str) -> "Address":
+        """Split ``uri``. The connector drops its path, so a database named there becomes ``authSource``."""
+        parts = _URI.fullmatch(uri.strip()) if isinstance(uri, str) else None
+        if parts is None:
+            raise SafeflinkError(
+                "The MongoDB URI must look like mongodb://host:27017/?option=value, with any user name and "
+                "password before the host and their '@' and '/' written as %40 and %2F."
+            )
+        options = [parts["options"]] if parts["options"] else []
+        if parts["user"] and parts["database"] and "authsource=" not in "".join(options).lower():
+            options.append(f"authSource={parts['database']}")
+        user, password = (each and unquote_plus(each) for each in parts.group("user", "password"))
+        return cls(parts["scheme"], parts["hosts"], user, password, "&".join(options))
+
+
+def _config(address: Address, start: Start, chunk_mb: int, batch_size: int) -> Any:
+    connectors = get_gateway().jvm.org.apache.flink.cdc.connectors
+    modes = connectors.base.options.StartupOptions
+    return (
+        connectors.mongodb.source.config.MongoDBSourceConfigFactory()
+        .scheme(address.scheme)
+        .hosts(address.hosts)
+        .username(address.user)
+        .password(address.password)
+        .connectionOptions(address.options)
+        .startupOptions(modes.initial() if start == "snapshot" else modes.latest())
+        .splitSizeMB(chunk_mb)
+        .batchSize(batch_size)
+        .pollMaxBatchSize(batch_size)
+        .pollAwaitTimeMillis(_POLL_MS)
+        .heartbeatIntervalMillis(_HEARTBEAT_MS)
+        # The oplog is replayed from before the snapshot, so no chunk has to be held in memory and patched.
+        .skipSnapshotBackfill(True)
+    )
+
+
+@contextmanager
+def _connect(address: Address, database: str) -> Iterator[Any]:
+    """The database, through the driver that the job will use."""
+    jvm = get_gateway().jvm
+    patient = "serverselectiontimeoutms=" in address.options.lower()
+    options = "&".join(filter(None, [address.options, "" if patient else "serverSelectionTimeoutMS=10000"]))
+    uri = jvm.org.apache.flink.cdc.connectors.mongodb.source.utils.MongoUtils.buildConnectionString(
+        address.user, address.password, address.scheme, address.hosts, options
+    )
+    with java_errors(f"MongoDB at {address.hosts} cannot be read", "`safeflink check` says what to change"):
+        client = jvm.com.mongodb.client.MongoClients.create(uri)
+        try:
+            yield client.getDatabase(database)
+        finally:
+            client.close()
+
+
+def _warn_if_missing(server: Any, collection: str) -> None:
+    names = sorted(server.listCollectionNames().into(get_gateway().jvm.java.util.ArrayList()))
+    if collection not in names:
+        logging.getLogger("safeflink").warning(
+            "MongoDB has no collection %s.%s, so the job will wait for it. That database has: %s.",
+            server.getName(),
+            collection,
+            ", ".join(names[:20]) or "no collections",
+        )
+
+
+def _oplog_end(server: Any) -> tuple[int, int]:
+    """The first cluster time that no change has yet."""
+    command = get_gateway().jvm.org.bson.BsonDocument.parse("{isMaster: 1}")
+    now = server.runCommand(command, server.getReadPreference()).get("operationTime")
+    if now is None:
+        raise SafeflinkError(
+            "This MongoDB is a standalone server, which has no change stream: start it with --replSet rs0 "
+            "and run rs.initiate()."
+        )
+    return now.getTime(), now.getInc() + 1
+
+
+def _sample(server: Any, collection: str) -> Iterator[bytes]:
+    jvm = get_gateway().jvm
+    raw = jvm.org.bson.RawBsonDocument._java_lang_class
+    stages = jvm.java.util.Collections.singletonList(
+        jvm.com.mongodb.client.model.Aggregates.sample(_SAMPLE_SIZE)
+    )
+    cursor = server.getCollection(collection, raw).aggregate(stages).allowDiskUse(True).cursor()
+    while cursor.hasNext():
+        padded = bytes(cursor.next().getByteBuffer().array())
+        yield padded[: int.from_bytes(padded[:4], "little")]

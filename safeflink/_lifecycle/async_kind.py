@@ -39,7 +39,7 @@ class SafeAsyncFunction(Lifecycle, AsyncFunction[IN, OUT]):
         loop = Resource(partial(Loop, scope.name))
         if shares:  # an async client belongs to one loop, so all who may share it must share that too
             loop.token = "event loop"
-        vars(self)["_safe_loop"] = loop.open(scope, f"{scope.name}'s event loop", None)
+        self._safe_loop = loop.open(scope, f"{scope.name}'s event loop", None)
 
     async def _safe_invoke(self, value: IN) -> Any:
         loop = self._safe_loop

@@ -76,7 +76,7 @@ class ElasticsearchSink(DocumentSink):
         self._cache_bytes = cache_bytes
         access = {"api_key": api_key, "basic_auth": basic_auth, "ca_certs": ca_certs}
         # The client's own retries would repeat a whole request at once; ours go by item and back off.
-        settings = {
+        settings: dict[str, Any] = {
             "request_timeout": 30,
             "max_retries": 0,
             **{k: v for k, v in access.items() if v is not None},
@@ -120,7 +120,8 @@ class ElasticsearchSink(DocumentSink):
 
     def _bulk(self, slots: list[Slot]) -> dict[int, Failure]:
         known, failures = self._read(slots) if self._merge else ({}, {})
-        sent, lines = [], []
+        sent = []
+        lines: list[bytes] = []
         for at, slot in enumerate(slots):
             if at not in failures:
                 try:

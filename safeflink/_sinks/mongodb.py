@@ -50,7 +50,7 @@ class MongoSink(DocumentSink):
         super().__init__(id, dead_letters=dead_letters, **options)
         given = client_options or {}
         # The driver would wait for ever on a server that has stopped answering.
-        defaults = {"serverSelectionTimeoutMS": 10_000, "socketTimeoutMS": 30_000}
+        defaults: dict[str, Any] = {"serverSelectionTimeoutMS": 10_000, "socketTimeoutMS": 30_000}
         said = f"{uri} {' '.join(given)}".lower()
         defaults = {name: value for name, value in defaults.items() if name.lower() not in said}
         self._client = mongo_client(uri, check=False, **defaults, **given)

@@ -1,0 +1,55 @@
+# Each target does its own set-up. Downloads are cached by pip and in ~/.cache/safeflink.
+PYTHON ?= python3
+BIN := .venv/bin
+# Hudi's writer needs Flink 1.20, and one environment holds one Flink.
+HUDI_BIN := .venv-hudi/bin
+
+.PHONY: help demo lint test test-long test-containers soak bench bench-cdc bench-doctor prerequisites
+
+help: ## list the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "%-16s %s\n", $$1, $$2}' Makefile
+
+demo: .venv/installed ## run the orders job on a real Kafka through forced restarts
+	$(BIN)/safeflink demo
+
+lint: .venv/installed ## ruff on all code, mypy on the source
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: .venv/installed .venv-hudi/installed ## the tests that CI runs, on real services
+	$(HUDI_BIN)/pytest -q -m 'hudi and not long'
+	$(BIN)/pytest -q --durations=15
+
+test-long: .venv/installed .venv-hudi/installed ## the tests that are too slow for CI
+	$(HUDI_BIN)/pytest -q -m 'hudi and long'
+	$(BIN)/pytest -q -m 'long and not hudi'
+
+test-containers: .venv/installed ## the integration tests on containers; fails without Docker
+	SAFEFLINK_PROVIDER=docker $(BIN)/pytest -q -x tests/services/test_containers.py tests/sinks tests/orders tests/alerts
+
+soak: .venv/installed ## 100 restarts with no growth
+	$(BIN)/python benchmarks/soak.py
+
+bench: .venv/installed ## the Safe classes and the sinks, beside their peers
+	$(BIN)/python benchmarks/map_overhead.py
+	$(BIN)/python benchmarks/sinks.py
+
+bench-cdc: .venv-hudi/installed ## CDC to Hudi, beside plain Flink SQL
+	$(HUDI_BIN)/python benchmarks/cdc.py
+
+bench-doctor: .venv/installed ## the doctor on a 1 GB log
+	$(BIN)/python benchmarks/doctor.py
+
+.venv/installed: EXTRAS := dev
+.venv-hudi/installed: EXTRAS := dev,hudi
+%/installed: pyproject.toml | prerequisites
+	@$(PYTHON) -m venv $* || { echo "Python's venv module is missing: install it, e.g. apt install python3-venv."; exit 1; }
+	$*/bin/pip install -e '.[$(EXTRAS)]'
+	@touch $@
+
+prerequisites:
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 10) <= sys.version_info[:2] <= (3, 12))' 2>/dev/null || \
+		{ echo "Python 3.10 to 3.12 is needed: install one, e.g. apt install python3.11-venv, and run make PYTHON=python3.11."; exit 1; }
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" -version >/dev/null 2>&1 || \
+		{ echo "Java 17 is needed: install it, e.g. apt install openjdk-17-jdk-headless or brew install openjdk@17."; exit 1; }

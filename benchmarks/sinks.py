@@ -1,0 +1,209 @@
+"""Upserts a second into MongoDB and Elasticsearch: our sinks beside the usual ways, on one input."""
+
+import argparse
+import itertools
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+import harness
+import psutil
+import pymongo
+from elasticsearch import Elasticsearch, helpers
+from pyflink.datastream import MapFunction
+
+from safeflink import BatchSink, ElasticsearchSink, MongoSink, write_to
+from safeflink.testing import service
+
+BATCH = 1000
+NAME = "bench"
+Document = dict[str, Any]
+
+
+class Mongo:
+    sink = MongoSink
+
+    def __init__(self, url: str) -> None:
+        self.client = pymongo.MongoClient(url)
+        self.collection = self.client[NAME][NAME]
+
+    @staticmethod
+    def sink_arguments(url: str) -> tuple[str, ...]:
+        return url, NAME, NAME
+
+    def write_one(self, document: Document) -> None:
+        self.collection.replace_one({"_id": document["_id"]}, document, upsert=True)
+
+    def write_many(self, documents: list[Document]) -> None:
+        # Ordered, the driver's default: an unordered bulk could swap two writes to one id.
+        self.collection.bulk_write([pymongo.ReplaceOne({"_id": d["_id"]}, d, upsert=True) for d in documents])
+
+    def count_and_drop(self) -> int:
+        count = self.collection.count_documents({})
+        self.collection.drop()
+        return count
+
+
+class Search:
+    sink = ElasticsearchSink
+
+    def __init__(self, url: str) -> None:
+        self.client = Elasticsearch(url, request_timeout=60)
+
+    @staticmethod
+    def sink_arguments(url: str) -> tuple[str, ...]:
+        return url, NAME
+
+    def write_one(self, document: Document) -> None:
+        self.client.index(index=NAME, id=document.pop("_id"), document=document)
+
+    def write_many(self, documents: list[Document]) -> None:
+        helpers.bulk(self.client, documents, index=NAME, chunk_size=BATCH)
+
+    def count_and_drop(self) -> int:
+        self.client.indices.refresh(index=NAME)
+        count = self.client.count(index=NAME)["count"]
+        self.client.indices.delete(index=NAME)
+        return int(count)
+
+
+def make_document(n: int) -> Document:
+    return {
+        "_id": f"order-{n}",
+        "user": n % 1000,
+        "cents": n * 7 % 10_000,
+        "status": "placed",
+        "note": "x" * 60,
+    }
+
+
+class Buffering(MapFunction):
+    """With a size of 1 it writes each record; with more, it loses the buffer at a failure."""
+
+    def __init__(self, bench: "Bench", size: int, count: int) -> None:
+        self.bench, self.size, self.left = bench, size, count
+
+    def open(self, runtime_context: Any) -> None:
+        self.target = self.bench.target(self.bench.url)
+        self.buffer: list[Document] = []
+
+    def map(self, document: Document) -> None:
+        self.left -= 1
+        if self.size == 1:
+            self.target.write_one(document)
+        else:
+            self.buffer.append(document)
+            if len(self.buffer) == self.size or not self.left:
+                self.target.write_many(self.buffer)
+                self.buffer = []
+        if not self.left:
+            self.bench.finish()
+
+    def close(self) -> None:
+        self.target.client.close()
+
+
+class Bench:
+    def __init__(self, target: type[Mongo] | type[Search], url: str, folder: Path) -> None:
+        self.target, self.url = target, url
+        self.watch, self.memory = harness.Stopwatch(folder), folder / "memory"
+
+    def finish(self) -> None:
+        self.watch.stop()
+        self.memory.write_text(str(psutil.Process().memory_info().rss))
+
+    def document(self, n: int) -> Document:
+        if n == 0:
+            self.watch.start()
+        return make_document(n)
+
+    def ours(self, count: int) -> None:
+        last, finish = make_document(count - 1), self.finish
+
+        def write(sink: BatchSink, batch: list[Document]) -> None:
+            base.write(sink, batch)
+            if batch[-1] == last:
+                finish()
+
+        base = self.target.sink
+        sink = type("Timed", (base,), {"write": write})(*self.target.sink_arguments(self.url))
+        self.in_flink(count, lambda stream: write_to(stream, sink))
+
+    def per_record(self, count: int) -> None:
+        self.in_flink(count, lambda stream: stream.map(Buffering(self, 1, count)))
+
+    def unsafe_buffer(self, count: int) -> None:
+        self.in_flink(count, lambda stream: stream.map(Buffering(self, BATCH, count)))
+
+    def plain_loop(self, count: int) -> None:
+        documents = map(self.document, range(count))
+        batches = iter(lambda: list(itertools.islice(documents, BATCH)), [])
+        target = self.target(self.url)
+        for batch in batches:
+            target.write_many(batch)
+        self.watch.stop()
+        target.client.close()
+
+    def in_flink(self, count: int, attach: Callable[[Any], object]) -> None:
+        env, stream = harness.numbers(count, checkpoint_ms=5000)
+        attach(stream.map(self.document))
+        env.execute()
+
+    def rate(self, variant: Callable[[int], None], count: int) -> float:
+        variant(count)
+        target = self.target(self.url)
+        stored = target.count_and_drop()
+        target.client.close()
+        if stored != count:
+            raise SystemExit(f"{variant.__name__} stored {stored} of {count} documents")
+        return count / self.watch.seconds()
+
+
+def compare(bench: Bench, records: int, runs: int) -> None:
+    variants = {
+        "safeflink": (bench.ours, records),
+        "PyFlink, a write for each record": (bench.per_record, records // 30),
+        "PyFlink, unsafe buffer": (bench.unsafe_buffer, records),
+        "Python bulk loop, no Flink": (bench.plain_loop, records),
+    }
+    rates: dict[str, list[float]] = {name: [] for name in variants}
+    bench.rate(bench.ours, records)  # warms the JVM and the server up
+    for _ in range(runs):
+        for name, (variant, count) in variants.items():
+            rates[name].append(bench.rate(variant, count))
+    harness.print_rates(
+        f"{bench.target.sink.__name__}: {records:,} upserts, {runs} runs, records/s", rates, "safeflink"
+    )
+    print("Flink's Java connector: not compared; it has no release for this Flink line.")
+
+
+def memory(bench: Bench, records: int) -> None:
+    for count in (records, records * 10):
+        bench.rate(bench.ours, count)
+        print(
+            f"Worker memory after {count:,} records: {int(bench.memory.read_text()) / 2**20:.0f} MB",
+            flush=True,
+        )
+
+
+def main() -> None:
+    targets = {"mongodb": Mongo, "elasticsearch": Search}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=targets)
+    parser.add_argument("--records", type=int, default=100_000)
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--no-memory", action="store_true", help="skip the run at ten times the input")
+    args = parser.parse_args()
+    cloudpickle.register_pickle_by_value(harness)
+    for name in [args.only] if args.only else targets:
+        with service(name) as server, tempfile.TemporaryDirectory() as folder:
+            bench = Bench(targets[name], server.url, Path(folder))
+            compare(bench, args.records, args.runs)
+            if not args.no_memory:
+                memory(bench, args.records)
+
+
+if __name__ == "__main__":
+    main()

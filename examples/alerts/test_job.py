@@ -1,0 +1,106 @@
+"""The job on a real Kafka and Elasticsearch, through forced restarts. The fixtures come with safeflink."""
+
+import json
+import time
+import uuid
+
+import job
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+from elasticsearch import Elasticsearch
+
+from safeflink import production_defaults
+from safeflink.testing import assert_no_leaks
+
+
+class Topics:
+    def __init__(self, servers):
+        self.name = f"metrics-{uuid.uuid4().hex}"
+        self.timestamp = int(time.time() * 1000)  # one for all, so that they fall into one window
+        admin = AdminClient({"bootstrap.servers": servers})
+        for created in admin.create_topics(
+            [NewTopic(self.name, 2), NewTopic(f"{self.name}-rules", 1)]
+        ).values():
+            created.result()
+        self.producer = Producer({"bootstrap.servers": servers})
+
+    def send(self, topic, key, value, **options):
+        self.producer.produce(
+            topic, value if isinstance(value, bytes | None) else json.dumps(value), key, **options
+        )
+        assert self.producer.flush(30) == 0
+
+    def metrics(self, metric, values):
+        for n, value in enumerate(values):
+            message = {"host": "web-1", "metric": metric, "value": value}
+            self.send(self.name, None, message, partition=n % 2, timestamp=self.timestamp)
+
+    def rule(self, name, rule):
+        self.send(f"{self.name}-rules", name, rule)
+
+
+def test_each_breach_counts_once_rules_change_and_nothing_leaks(kafka, elasticsearch, tmp_path):
+    servers, url, topics = kafka.url, elasticsearch.url, Topics(kafka.url)
+    name, dead_letters = topics.name, tmp_path / "dead-letters.jsonl"
+
+    def build(env):
+        env.set_parallelism(2)
+        production_defaults(env, checkpoint_seconds=2, checkpoint_dir=tmp_path)
+        job.build(env, servers, url, name, name, str(dead_letters))
+
+    def alerts():
+        with Elasticsearch(url) as client:
+            client.indices.refresh(index=name, ignore_unavailable=True)
+            hits = client.search(index=name, ignore_unavailable=True)["hits"]["hits"]
+        return {hit["_source"]["rule"]: hit["_source"] for hit in hits}
+
+    def repeat_until(condition, action=lambda: None):
+        deadline = time.monotonic() + 60
+        while not condition():
+            assert time.monotonic() < deadline, alerts()
+            action()
+            time.sleep(0.3)
+
+    def counted(count):
+        return lambda: alerts().get("high-cpu", {}).get("count", 0) >= count
+
+    def before_restart(number):
+        topics.metrics("cpu", [50, 91 + number, 95, 90])
+
+    def change_the_rules():
+        repeat_until(counted(6))
+        topics.rule("high-cpu", None)
+        topics.rule("low-disk", {"metric": "disk", "below": 10})
+        # Both subtasks have the new rule, and so the removal before it, once both partitions have alerted.
+        repeat_until(
+            lambda: len(alerts().get("low-disk", {}).get("offsets", ())) == 2,
+            lambda: topics.metrics("disk", [5, 5]),
+        )
+        topics.metrics("cpu", [100, 100])
+        topics.metrics("disk", [1, 7])
+        repeat_until(lambda: (alerts()["low-disk"]["lowest"], alerts()["low-disk"]["highest"]) == (1, 7))
+
+    for broken in (None, b"\xff", {"host": "web-1", "metric": "cpu", "value": "high"}):
+        topics.send(name, None, broken)
+    topics.metrics("cpu", [99, 91])
+    assert_no_leaks(build, restarts=2, before_restart=before_restart, before_cancel=change_the_rules)
+
+    cpu = alerts()["high-cpu"]
+    assert (cpu["count"], cpu["lowest"], cpu["highest"]) == (6, 91, 99)
+    letters = [json.loads(line) for line in dead_letters.read_text().splitlines()]
+    assert len({(letter["record"]["partition"], letter["record"]["offset"]) for letter in letters}) == 3
+
+
+def test_a_replayed_alert_changes_nothing():
+    alert = {
+        "rule": "r",
+        "host": "h",
+        "metric": "cpu",
+        "value": 1.0,
+        "time": 0,
+        "partition": "0",
+        "offset": 0,
+    }
+    once = job.merge(None, alert)
+    assert job.merge(once, alert) == once
+    assert job.merge(once, alert | {"offset": 1})["count"] == 2

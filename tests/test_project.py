@@ -1,0 +1,89 @@
+"""Rules that hold for the whole project: the docs' snippets, the public surface, the direction of imports."""
+
+import ast
+import re
+import subprocess
+import sys
+
+import pytest
+
+import safeflink
+import safeflink.testing
+from safeflink._cli import _COMMANDS
+from tests.conftest import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+# A module may import from its own layer and from those above it in this list.
+LAYERS = [
+    {"_errors", "_cache", "_change", "_ids", "_hashing", "_internals"},
+    {"_lifecycle", "_partitioning"},
+    {"_install", "_maven", "_relink", "_jars", "_java"},
+    {"_sinks", "_kafka", "_cdc", "_hudi"},
+    {"_services", "_leaks", "_doctor", "_check", "_deploy", "testing", "_pytest_plugin"},
+    {"_demo", "_cli", "__main__", "__init__"},
+]
+
+
+def modules_after(code):
+    script = (
+        f"import sys\ntry:\n    {code}\nexcept SystemExit:\n    pass\nprint(*sys.modules, file=sys.stderr)"
+    )
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    return {name.partition(".")[0] for name in result.stderr.split()}, result.stdout
+
+
+def imported_names(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_snippets_run_and_its_links_resolve(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = page.read_text(), {"__name__": "snippet"}
+    for snippet in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        exec(compile(snippet, str(page), "exec"), names)
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", text)
+    assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_every_public_name_has_a_docstring():
+    for module in (safeflink, safeflink.testing):
+        assert [name for name in module.__all__ if not getattr(module, name).__doc__] == []
+
+
+def test_no_client_library_is_loaded_until_it_is_used():
+    clients = {"pymongo", "bson", "elasticsearch", "confluent_kafka", "pymysql", "testcontainers", "pytest"}
+    assert modules_after("import safeflink")[0] & (clients | {"pyflink"}) == set()
+    assert modules_after("from safeflink import *")[0] & clients == set()
+
+
+@pytest.mark.parametrize("command", [[], *([name] for name in _COMMANDS)], ids=str)
+def test_help_does_not_import_pyflink(command):
+    modules, text = modules_after(f"from safeflink._cli import main; main({[*command, '--help']})")
+    assert text.startswith("usage: safeflink")
+    assert "pyflink" not in modules
+
+
+def test_imports_point_one_way():
+    layer = {name: depth for depth, names in enumerate(LAYERS) for name in names}
+    wrong = []
+    for path in (ROOT / "safeflink").rglob("*.py"):
+        importer = path.relative_to(ROOT / "safeflink").parts[0].removesuffix(".py")
+        for name in imported_names(path):
+            package, _, rest = name.partition(".")
+            if (
+                package == "safeflink"
+                and layer.get(rest.partition(".")[0], len(LAYERS) - 1) > layer[importer]
+            ):
+                wrong.append(f"{path.relative_to(ROOT)} imports {name}")
+    assert wrong == []
+
+
+def test_examples_use_public_names_only():
+    names = {name for path in (ROOT / "examples").rglob("*.py") for name in imported_names(path)}
+    assert [name for name in names if name.startswith("safeflink") and "._" in name] == []

@@ -7,20 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
-from urllib.parse import unquote_plus
 
 from pyflink.datastream import DataStream
 from pyflink.java_gateway import get_gateway
 
 from safeflink._cdc._settings import prepare
-from safeflink._cdc._stream import ChangeStream, Start, check_positive, check_start, java_errors, java_strings
+from safeflink._cdc._stream import ChangeStream, Start, check_positive, check_start, java_errors
 from safeflink._errors import SafeflinkError, require
 from safeflink._jars import add_connectors
 from safeflink._java import java_class
 
 _URI = re.compile(
-    r"(?P<scheme>mongodb(?:\+srv)?)://(?:(?P<user>[^:@/]+)(?::(?P<password>[^@/]*))?@)?"
-    r"(?P<hosts>[^@/?]+)(?:/(?P<database>[^?@]*))?(?:\?(?P<options>[^@]*))?"
+    r"mongodb(?:\+srv)?://(?:[^@/]+@)?(?P<hosts>[^@/?]+)(?P<path>/[^?@]*)?(?:\?(?P<options>[^@]*))?"
 )
 _HEARTBEAT_MS = 5000
 _POLL_MS = 100
@@ -74,48 +72,40 @@ def mongo_cdc(
         with _connect(address, database) as server:
             return _mongo_values.field_types(_sample(server, collection))
 
-    factory = _config(address, start, chunk_mb, batch_size).databaseList(java_strings(database))
-    source = java_class(env, "MongoChanges")(factory, database, collection, *position)
+    config = _config(address, start, chunk_mb, batch_size)
+    source = java_class(env, "MongoChanges")(config, database, collection, *position)
     uid = uid or f"mongo-cdc/{database}.{collection}"
     return ChangeStream(env, source, uid, _mongo_values.decode, field_types, holds_bson=True)
 
 
 @dataclass(frozen=True)
 class Address:
-    """A connection string in the parts that Flink CDC takes."""
+    """A connection string in the form that the Java driver takes, and the part of it that may be shown."""
 
-    scheme: str
+    uri: str = field(repr=False)
     hosts: str
-    user: str | None
-    password: str | None = field(repr=False)
-    options: str = field(repr=False)
 
     @classmethod
     def parse(cls, uri: str) -> "Address":
-        """Split ``uri``. The connector drops its path, so a database named there becomes ``authSource``."""
+        """Check ``uri``. A server that does not answer is given up after 10 seconds, unless it says otherwise."""
         parts = _URI.fullmatch(uri.strip()) if isinstance(uri, str) else None
         if parts is None:
             raise SafeflinkError(
                 "The MongoDB URI must look like mongodb://host:27017/?option=value, with any user name and "
                 "password before the host and their '@' and '/' written as %40 and %2F."
             )
-        options = [parts["options"]] if parts["options"] else []
-        if parts["user"] and parts["database"] and "authsource=" not in "".join(options).lower():
-            options.append(f"authSource={parts['database']}")
-        user, password = (each and unquote_plus(each) for each in parts.group("user", "password"))
-        return cls(parts["scheme"], parts["hosts"], user, password, "&".join(options))
+        options = parts["options"] or ""
+        if "serverselectiontimeoutms=" not in options.lower():
+            options = f"{options}&serverSelectionTimeoutMS=10000".lstrip("&")
+        return cls(f"{parts[0][: parts.end('hosts')]}{parts['path'] or '/'}?{options}", parts["hosts"])
 
 
 def _config(address: Address, start: Start, chunk_mb: int, batch_size: int) -> Any:
     connectors = get_gateway().jvm.org.apache.flink.cdc.connectors
     modes = connectors.base.options.StartupOptions
-    return (
+    config = (
         connectors.mongodb.source.config.MongoDBSourceConfigFactory()
-        .scheme(address.scheme)
         .hosts(address.hosts)
-        .username(address.user)
-        .password(address.password)
-        .connectionOptions(address.options)
         .startupOptions(modes.initial() if start == "snapshot" else modes.latest())
         .splitSizeMB(chunk_mb)
         .batchSize(batch_size)
@@ -124,20 +114,20 @@ def _config(address: Address, start: Start, chunk_mb: int, batch_size: int) -> A
         .heartbeatIntervalMillis(_HEARTBEAT_MS)
         # The oplog is replayed from before the snapshot, so no chunk has to be held in memory and patched.
         .skipSnapshotBackfill(True)
+        .create(0)
     )
+    # The connector would put the URI together from parts, and turn a space in a password into a plus.
+    connection_string = config.getClass().getDeclaredField("connectionString")
+    connection_string.setAccessible(True)
+    connection_string.set(config, address.uri)
+    return config
 
 
 @contextmanager
 def _connect(address: Address, database: str) -> Iterator[Any]:
     """The database, through the driver that the job will use."""
-    jvm = get_gateway().jvm
-    patient = "serverselectiontimeoutms=" in address.options.lower()
-    options = "&".join(filter(None, [address.options, "" if patient else "serverSelectionTimeoutMS=10000"]))
-    uri = jvm.org.apache.flink.cdc.connectors.mongodb.source.utils.MongoUtils.buildConnectionString(
-        address.user, address.password, address.scheme, address.hosts, options
-    )
     with java_errors(f"MongoDB at {address.hosts} cannot be read", "`safeflink check` says what to change"):
-        client = jvm.com.mongodb.client.MongoClients.create(uri)
+        client = get_gateway().jvm.com.mongodb.client.MongoClients.create(address.uri)
         try:
             yield client.getDatabase(database)
         finally:

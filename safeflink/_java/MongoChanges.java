@@ -42,13 +42,12 @@ public class MongoChanges extends IncrementalSource {
 
     private final OneCollection dialect;
 
-    public MongoChanges(
-            MongoDBSourceConfigFactory factory, String database, String collection, int seconds, int increment) {
-        this(factory, new OneCollection(factory.create(0), database, collection, seconds, increment));
+    public MongoChanges(MongoDBSourceConfig config, String database, String collection, int seconds, int increment) {
+        this(new OneCollection(config, database, collection, seconds, increment));
     }
 
-    private MongoChanges(MongoDBSourceConfigFactory factory, OneCollection dialect) {
-        super(factory, new Encoder(dialect), new ChangeStreamOffsetFactory(), dialect);
+    private MongoChanges(OneCollection dialect) {
+        super(dialect, new Encoder(dialect), new ChangeStreamOffsetFactory(), dialect);
         this.dialect = dialect;
     }
 
@@ -62,7 +61,7 @@ public class MongoChanges extends IncrementalSource {
     }
 
     /** Takes names as names, not as patterns, and has every chunk report the same place in the oplog. */
-    static class OneCollection extends MongoDBDialect implements Runnable {
+    static class OneCollection extends MongoDBDialect implements SourceConfig.Factory, Runnable {
         private static final long serialVersionUID = 1L;
 
         final String identity = UUID.randomUUID().toString();
@@ -76,6 +75,10 @@ public class MongoChanges extends IncrementalSource {
             this.database = database;
             this.collection = collection;
             this.start = new BsonTimestamp(seconds, increment).getValue();
+        }
+
+        public SourceConfig create(int subtask) {
+            return config;
         }
 
         TableId id() {

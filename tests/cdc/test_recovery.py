@@ -1,0 +1,80 @@
+"""Savepoints, and restarts at the worst moments."""
+
+import time
+
+import pytest
+from pyflink.java_gateway import get_gateway
+
+from safeflink import HudiSink, mongo_cdc, mysql_cdc, write_to
+from tests.cdc.support import Seen, eventually_equal, mirror, read_hudi
+from tests.support.flink import wait_until
+
+pytestmark = [pytest.mark.flink, pytest.mark.long]
+
+
+def reader_threads():
+    threads = get_gateway().jvm.Thread.getAllStackTraces().keySet()
+    return {thread.getId() for thread in threads if thread.getName().startswith(("debezium-", "blc-"))}
+
+
+def test_mysql_reports_a_delete_between_two_readings_of_a_chunk(flink, mysql, sql, tmp_path):
+    sql("CREATE TABLE ghosts (id INT PRIMARY KEY)")
+    sql("INSERT INTO ghosts VALUES (1), (2)")
+    no_checkpoint = {"restart-strategy.fixed-delay.delay": "2 s", "execution.checkpointing.min-pause": "1 h"}
+    env = flink.env(checkpoint_ms=3_600_000, settings=no_checkpoint)
+    seen = Seen(mysql_cdc(env, mysql.url, "ghosts"), tmp_path / "seen")
+    job = flink.start(env)
+    job.until(lambda: len(seen()) == 2, "the snapshot")
+    job.fail_task("Source")
+    time.sleep(1)
+    sql("DELETE FROM ghosts WHERE id = 2")
+    job.until(lambda: set(mirror(seen())) == {"1"} and len(seen()) == 4, "the delete")
+    assert [(change.operation, change.key) for change in seen()[2:]] == [("snapshot", 1), ("delete", 2)]
+
+
+@pytest.mark.parametrize("kind", ["mongo snapshot", "mongo oplog", "mysql binlog"])
+def test_a_reader_that_waits_on_a_full_queue_ends_with_its_task(flink, request, tmp_path, kind):
+    env = flink.env(checkpoint_ms=3_600_000, settings={"python.fn-execution.bundle.size": 100})
+    if kind.startswith("mongo"):
+        database, url = request.getfixturevalue("database"), request.getfixturevalue("mongodb").url
+        start = "snapshot" if kind.endswith("snapshot") else "latest"
+        changes = mongo_cdc(env, url, database.name, "items", start=start, chunk_mb=256)
+        database.items.insert_many({"padding": "x" * 1000} for _ in range(40_000))
+    else:
+        sql = request.getfixturevalue("sql")
+        sql("CREATE TABLE flood (id INT PRIMARY KEY, padding TEXT)")
+        changes = mysql_cdc(env, request.getfixturevalue("mysql").url, "flood", start="latest")
+        sql("INSERT INTO flood VALUES " + ", ".join(f"({key}, REPEAT('x', 1000))" for key in range(80_000)))
+    seen = Seen(changes.map(lambda change: time.sleep(0.01)), tmp_path / "seen")
+    job = flink.start(env)
+    job.until(seen, "the first records")
+    time.sleep(3)
+    waiting = reader_threads()
+    assert waiting
+    job.fail_task("Source")
+    wait_until(lambda: not waiting & reader_threads(), "the readers to end", 15)
+
+
+@pytest.mark.hudi
+def test_hudi_resumes_from_a_savepoint_with_more_readers_and_a_new_column(flink, mongodb, database, tmp_path):
+    items, path = database.items, tmp_path / "table"
+    items.insert_many({"_id": f"k{key}", "a": key} for key in range(100))
+
+    def start(schema, parallelism, settings=None):
+        env = flink.env(parallelism=parallelism, checkpoint_ms=1000, restarts=0, settings=settings)
+        write_to(mongo_cdc(env, mongodb.url, database.name, "items"), HudiSink(path, "t", schema=schema))
+        return flink.start(env)
+
+    job = start("a INT", 1)
+    job.until(lambda: len(read_hudi(path)) == 100, "the snapshot")
+    savepoint = job.stop_with_savepoint()
+    items.delete_many({"a": {"$lt": 10}})
+    items.update_many({"a": {"$gte": 50}}, {"$set": {"b": "new"}})
+
+    job = start("a INT, b STRING", 2, {"execution.state-recovery.path": savepoint})
+    for _ in range(6):  # enough commits for a compaction
+        items.update_many({}, {"$inc": {"a": 1}})
+        job.await_checkpoint()
+    job.until(lambda: list(path.glob(".hoodie/*.commit")), "a compaction")
+    expected = {item["_id"]: {"a": item["a"], "b": item.get("b")} for item in items.find()}
+    eventually_equal(lambda: read_hudi(path), expected)

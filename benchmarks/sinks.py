@@ -69,9 +69,10 @@ class Search:
         return int(count)
 
 
-def make_document(n: int) -> Document:
+def make_document(n: int, ids: int | None) -> Document:
     return {
-        "_id": f"order-{n}",
+        "_id": f"order-{n % ids if ids else n}",
+        "n": n,
         "user": n % 1000,
         "cents": n * 7 % 10_000,
         "status": "placed",
@@ -108,6 +109,7 @@ class Buffering(MapFunction):
 class Bench:
     def __init__(self, target: type[Mongo] | type[Search], url: str, folder: Path) -> None:
         self.target, self.url = target, url
+        self.ids: int | None = None  # with a number, the input goes round that many ids
         self.watch, self.memory = harness.Stopwatch(folder), folder / "memory"
 
     def finish(self) -> None:
@@ -117,14 +119,14 @@ class Bench:
     def document(self, n: int) -> Document:
         if n == 0:
             self.watch.start()
-        return make_document(n)
+        return make_document(n, self.ids)
 
     def ours(self, count: int) -> None:
-        last, finish = make_document(count - 1), self.finish
+        finish = self.finish
 
         def write(sink: BatchSink, batch: list[Document]) -> None:
             base.write(sink, batch)
-            if batch[-1] == last:
+            if batch[-1]["n"] == count - 1:
                 finish()
 
         base = self.target.sink
@@ -156,7 +158,7 @@ class Bench:
         target = self.target(self.url)
         stored = target.count_and_drop()
         target.client.close()
-        if stored != count:
+        if stored != min(count, self.ids or count):
             raise SystemExit(f"{variant.__name__} stored {stored} of {count} documents")
         return count / self.watch.seconds()
 
@@ -169,14 +171,14 @@ def compare(bench: Bench, records: int, runs: int) -> None:
         "Python bulk loop, no Flink": (bench.plain_loop, records),
     }
     rates: dict[str, list[float]] = {name: [] for name in variants}
-    bench.rate(bench.ours, records)  # warms the JVM and the server up
     for _ in range(runs):
         for name, (variant, count) in variants.items():
             rates[name].append(bench.rate(variant, count))
     harness.print_rates(
-        f"{bench.target.sink.__name__}: {records:,} upserts, {runs} runs, records/s", rates, "safeflink"
+        f"{bench.target.sink.__name__}: {records:,} upserts to {bench.ids or records:,} ids, {runs} runs, records/s",
+        rates,
+        "safeflink",
     )
-    print("Flink's Java connector: not compared; it has no release for this Flink line.")
 
 
 def memory(bench: Bench, records: int) -> None:
@@ -192,7 +194,7 @@ def main() -> None:
     targets = {"mongodb": Mongo, "elasticsearch": Search}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=targets)
-    parser.add_argument("--records", type=int, default=100_000)
+    parser.add_argument("--records", type=int, default=60_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--no-memory", action="store_true", help="skip the run at ten times the input")
     args = parser.parse_args()
@@ -200,7 +202,11 @@ def main() -> None:
     for name in [args.only] if args.only else targets:
         with service(name) as server, tempfile.TemporaryDirectory() as folder:
             bench = Bench(targets[name], server.url, Path(folder))
-            compare(bench, args.records, args.runs)
+            bench.rate(bench.ours, args.records)  # warms the JVM and the server up
+            # An id comes round only after two batches, so our sink gains nothing by folding.
+            for bench.ids in (2 * BATCH, None):
+                compare(bench, args.records, args.runs)
+            print("Flink's Java connector is not compared: it has no release for Flink 2.2.")
             if not args.no_memory:
                 memory(bench, args.records)
 

@@ -54,7 +54,8 @@ class DocumentSink(BatchSink):
             outcomes = self._send(slots)
             causes = [failure.reason for failure in outcomes.values() if failure.passing]
             failures = 0 if len(causes) < len(slots) else failures
-            slots = [slot for at, slot in enumerate(slots) if self._advance(slot, outcomes.get(at))]
+            stuck = len(outcomes) == len(slots)
+            slots = [slot for at, slot in enumerate(slots) if self._advance(slot, outcomes.get(at), stuck)]
             if causes:
                 failures += 1
                 self._back_off(failures, causes[0])
@@ -96,15 +97,14 @@ class DocumentSink(BatchSink):
                 slots[position if key is None else key] = Slot(target, [record])
         return list(slots.values())
 
-    def _advance(self, slot: Slot, failure: Failure | None) -> bool:
+    def _advance(self, slot: Slot, failure: Failure | None, stuck: bool) -> bool:
         """Take what is settled out of ``slot``; return whether anything is left to send."""
         if not slot.one_by_one:
-            # Even a lone record gets a second try: a write beside it may have freed its unique key.
             slot.one_by_one = failure is not None and not failure.passing
             return failure is not None
         if failure is None:
             del slot.records[0]
-        elif not failure.passing:
+        elif stuck and not failure.passing:  # until then, another write may free the unique value it needs
             self.reject(slot.records.pop(0), failure.reason)
         return bool(slot.records)
 

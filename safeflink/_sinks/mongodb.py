@@ -16,6 +16,7 @@ bson = lazy_library("bson", "mongodb")
 
 _MAX_DOCUMENT = 16 * 2**20
 _DUPLICATE_KEY = 11000
+_WORTH_A_LOOKUP = 20
 # The server is changing primary, shutting down, out of reach, out of time or overloaded.
 _PASSING = {6, 7, 24, 50, 63, 64, 89, 91, 112, 133, 134, 150, 189, 262, 462, 9001, 10107}
 _PASSING |= {11600, 11601, 11602, 13388, 13435, 13436}
@@ -51,6 +52,8 @@ class MongoSink(DocumentSink):
         given = client_options or {}
         # The driver would wait for ever on a server that has stopped answering.
         defaults: dict[str, Any] = {"serverSelectionTimeoutMS": 10_000, "socketTimeoutMS": 30_000}
+        # Our writes are safe to repeat, and the server's book-keeping for that adds a quarter to an upsert.
+        defaults["retryWrites"] = False
         said = f"{uri} {' '.join(given)}".lower()
         defaults = {name: value for name, value in defaults.items() if name.lower() not in said}
         self._client = mongo_client(uri, check=False, **defaults, **given)
@@ -77,7 +80,8 @@ class MongoSink(DocumentSink):
     def _send(self, slots: list[Slot]) -> dict[int, Failure]:
         collection = self._collection()
         try:
-            collection.bulk_write([self._operation(slot) for slot in slots], ordered=False)
+            new = _new_ids(collection, slots)
+            collection.bulk_write([_operation(slot, new) for slot in slots], ordered=False)
         except pymongo.errors.BulkWriteError as error:
             return self._item_failures(collection, slots, error.details)
         except (bson.errors.BSONError, ValueError, OverflowError, RecursionError) as error:
@@ -90,19 +94,6 @@ class MongoSink(DocumentSink):
                 return self._send_encodable(collection, slots, describe(error))
             raise self._refused(describe(error)) from None
         return {}
-
-    def _operation(self, slot: Slot) -> Any:
-        record = slot.next_records()[-1]
-        if slot.target is None:
-            slot.target = _NewId(bson.ObjectId())  # chosen once, so that a retry adds no copy
-        if type(slot.target) is _NewId:
-            return pymongo.InsertOne({**record, "_id": slot.target.value})
-        # An id that is a document is compared, never read as a query.
-        match = {"_id": slot.target if type(slot.target) in (str, int) else {"$eq": slot.target}}
-        document = document_of(record)
-        if document is None:
-            return pymongo.DeleteOne(match)
-        return pymongo.ReplaceOne(match, {**document, "_id": slot.target}, upsert=True)
 
     def _item_failures(
         self, collection: Any, slots: list[Slot], details: dict[str, Any]
@@ -140,6 +131,39 @@ class _NewId:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+def _new_ids(collection: Any, slots: list[Slot]) -> set[Any]:
+    """The ids that are not stored yet. Looking them up and inserting costs the server a tenth of an upsert.
+
+    A wrong answer does no harm: the insert is refused, and the second try is an upsert.
+    """
+    ids = {slot.target for slot in slots if _is_plain(slot.target) and not slot.one_by_one}
+    if len(ids) < _WORTH_A_LOOKUP:
+        return set()
+    stored = collection.find({"_id": {"$in": list(ids)}}, {"_id": 1}, batch_size=len(ids) + 1)
+    return ids.difference(document["_id"] for document in stored if _is_plain(document["_id"]))
+
+
+def _is_plain(key: Any) -> bool:
+    """Whether a query can only read ``key`` as a value, never as an operator or a pattern."""
+    return isinstance(key, (str, int, bson.ObjectId))
+
+
+def _operation(slot: Slot, new_ids: set[Any]) -> Any:
+    record, key = slot.next_records()[-1], slot.target
+    if key is None:
+        key = slot.target = _NewId(bson.ObjectId())  # chosen once, so that a retry adds no copy
+    if type(key) is _NewId:
+        return pymongo.InsertOne({**record, "_id": key.value})
+    plain = _is_plain(key)
+    match = {"_id": key if plain else {"$eq": key}}
+    document = document_of(record)
+    if document is None:
+        return pymongo.DeleteOne(match)
+    if plain and key in new_ids and not slot.one_by_one:
+        return pymongo.InsertOne({**document, "_id": key})
+    return pymongo.ReplaceOne(match, {**document, "_id": key}, upsert=True)
 
 
 def _is_replay(collection: Any, slot: Slot, error: dict[str, Any]) -> bool:

@@ -35,7 +35,10 @@ def test_strings_hash_as_in_the_jvm(key, n):
 @example(-(2**63), 3)
 @example(-1, 3)
 def test_integers_hash_as_java_longs(key, n):
-    assert partition_for(key, n) == (jvm().Long.hashCode(key) & 0x7FFFFFFF) % n
+    longs = get_gateway().new_array(jvm().long, 1)  # Py4J would send a small number as an Integer
+    longs[0] = key
+    hash_code = jvm().java.util.Arrays.hashCode(longs) - 31  # that is 31 + Long.hashCode(key)
+    assert partition_for(key, n) == (hash_code & 0x7FFFFFFF) % n
 
 
 @seeded

@@ -32,7 +32,7 @@ class Naive(MapFunction):
 
     def map(self, record):
         self.buffer.append(record)
-        if len(self.buffer) == 5000:
+        if len(self.buffer) == 500:
             self.flush()
 
     def flush(self):
@@ -98,6 +98,7 @@ class Trial:
 
     def lost(self, expected):
         with self.clients() as (mongo, search):
+            search.options(ignore_status=400).indices.create(index=self.name)
             search.indices.refresh(index=self.name)
             in_search = {hit["_source"]["n"] for hit in helpers.scan(search, index=self.name)}
             return expected - {d["n"] for d in mongo.sinks[self.name].find()}, expected - in_search
@@ -203,8 +204,9 @@ def test_the_usual_buffer_loses_records(flink, mongodb, elasticsearch, name):
     trial.start("process")
     trial.worker_killed()
     covered = trial.settle()
-    trial.job.stop_with_savepoint()
-    wait_until(lambda: not workers(), "the last flush")
+    trial.job.until(
+        lambda: trial.lost(covered)[1] < covered, "a flush"
+    )  # lost() must be able to find records
     in_mongo, in_search = trial.lost(covered)
     assert 20 < len(in_mongo) < len(covered)
     assert 20 < len(in_search) < len(covered)

@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 from bson import Binary, DatetimeMS, Decimal128, Int64, ObjectId
+from pymongo.collection import Collection
 
 from safeflink import Change, MongoSink, SafeflinkError
 from tests.sinks.support import Kept, failing_writes, write
@@ -60,6 +61,30 @@ def test_a_unique_value_may_pass_between_documents_in_one_batch(sink, stored, mo
     mongo.sinks[name].create_index("n", unique=True)
     write(sink(), [{"_id": "a", "n": 1}], [Change("delete", "a"), {"_id": "b", "n": 1}])
     assert (stored(), dead.letters) == ([{"_id": "b", "n": 1}], [])
+
+
+def test_unique_values_may_be_swapped_in_one_batch(sink, stored, mongo, name, dead):
+    mongo.sinks[name].create_index("n", unique=True)
+    steps = [("b", 2), ("a", 0), ("a", 3), ("b", 1), ("a", 2)]
+    write(sink(), [{"_id": "a", "n": 1}, {"_id": "b", "n": 2}], [{"_id": key, "n": n} for key, n in steps])
+    assert (stored(), dead.letters) == ([{"_id": "b", "n": 1}, {"_id": "a", "n": 2}], [])
+
+
+def test_new_and_stored_ids_mix_even_if_another_writer_gets_in_first(
+    sink, stored, mongo, name, dead, monkeypatch
+):
+    collection, bulk_write = mongo.sinks[name], Collection.bulk_write
+    collection.insert_many({"_id": n, "old": True} for n in range(0, 50, 5))
+
+    def overtaken(self, operations, **options):
+        if len(operations) == 50:
+            collection.insert_one({"_id": 7, "old": True})
+        return bulk_write(self, operations, **options)
+
+    monkeypatch.setattr(Collection, "bulk_write", overtaken)
+    documents = [{"_id": n, "n": n} for n in range(50)]
+    write(sink(), documents)
+    assert (stored(), dead.letters) == (documents, [])
 
 
 def test_each_kind_of_id_keeps_its_type(sink, stored, dead):

@@ -9,7 +9,7 @@ from safeflink import _internals
 from safeflink._errors import SafeflinkError
 from safeflink._lifecycle.loop import Loop, settle
 from safeflink._lifecycle.pickling import checked_state
-from safeflink._lifecycle.resource import Resource, closer_for, is_thread_bound
+from safeflink._lifecycle.resource import NotOpen, Resource, closer_for, is_thread_bound
 from safeflink._lifecycle.scope import Attempt, Scope
 
 T = TypeVar("T")
@@ -98,7 +98,7 @@ class Lifecycle:
 
     def _safe_missing(self, description: Resource) -> Any:
         """Called when a resource is read while no live object stands in for it."""
-        raise _NotOpen(
+        raise NotOpen(
             f"{type(self).__name__}.{self._safe_name_of(description)} is not open: a resource is live from "
             "open() to close(), after those declared above it. In a unit test, call open(None) first."
         )
@@ -123,7 +123,3 @@ class Lifecycle:
         for name in self._safe_descriptions:
             vars(self).pop(name, None)
         vars(self).update(own_attributes, _safe_scope=None, _safe_loop=None)
-
-
-class _NotOpen(SafeflinkError, AttributeError):
-    """Also an ``AttributeError``, so that debuggers and ``inspect`` can look at a closed function."""

@@ -16,6 +16,10 @@ T = TypeVar("T")
 Close = Callable[[Any], object]
 
 
+class NotOpen(SafeflinkError, AttributeError):
+    """Also an ``AttributeError``, so that pickle, debuggers and ``inspect`` can look at a closed function."""
+
+
 class Resource:
     """How to make and close one object. While its function is open, the live object stands in its place."""
 
@@ -33,6 +37,12 @@ class Resource:
 
     def __repr__(self) -> str:
         return "<safeflink resource; it becomes the live object when its function is opened>"
+
+    def __getattr__(self, name: str) -> Any:
+        raise NotOpen(
+            f"This resource is not open, so it has no {name}: it is live from open() to close() of a Safe... "
+            "function or a BatchSink. In a unit test, call open(None) first."
+        )
 
     def __get__(self, function: Any, owner: type | None = None) -> Any:
         if function is None:
@@ -113,8 +123,7 @@ def is_thread_bound(live: Any) -> bool:
 
 
 def _close_method(live: Any) -> Callable[[], object] | None:
-    # A generator's or coroutine's close() is no clean-up of the thing that the user meant.
-    if isinstance(live, Coroutine):
+    if isinstance(live, Coroutine):  # it has a close(), but is not the object that the user meant
         live.close()
         raise SafeflinkError("An async factory needs an event loop: use it in a SafeAsyncFunction.")
     methods = (getattr(live, name, None) for name in ("close", "shutdown", "aclose"))

@@ -133,7 +133,7 @@ class Scope:
 
     def _warn(self, message: str) -> None:
         # Raising would make PyFlink skip the close() of the functions chained to this one.
-        if self._worker is None:
+        if all(scope._worker is None for scope in _open_scopes[:]):
             _log.warning(message)
         else:  # a worker's logging goes through the JVM, which has hung up by the time it closes functions
             with contextlib.suppress(OSError):

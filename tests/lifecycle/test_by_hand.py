@@ -204,6 +204,7 @@ def test_mistakes_get_a_message_with_the_fix():
         (lambda: resource(threading.Lock()), r"resource\(lambda"),
         (lambda: Plain().map(1), "derive it from"),
         (lambda: Closed().pool, r"Closed.pool is not open"),
+        (lambda: Identity(pool=resource(ThreadPoolExecutor)).pool.submit, r"call open\(None\) first"),
         (lambda: Closed().own([]), r"in open\(\)"),
         (lambda: Identity(table=resource(dict)).open(None), r"Identity.table is a dict.*pass close="),
     ]:

@@ -97,7 +97,12 @@ def mysql_cdc(
     source.getConfigFactory().treatTinyInt1AsBoolean(False)
     uid = uid or f"mysql-cdc/{target}"
     return ChangeStream(
-        env, changes(source, position), uid, _mysql_values.decode, types.copy, holds_bson=False
+        env,
+        changes(source, position, target.database, target.name),
+        uid,
+        _mysql_values.decode,
+        types.copy,
+        holds_bson=False,
     )
 
 

@@ -1,13 +1,17 @@
 package safeflink;
 
+import io.debezium.jdbc.JdbcConnection;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.util.*;
+import java.util.concurrent.Callable;
+import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.connector.source.*;
 import org.apache.flink.api.java.typeutils.ResultTypeQueryable;
+import org.apache.flink.cdc.connectors.mysql.debezium.DebeziumUtils;
 import org.apache.flink.cdc.connectors.mysql.source.*;
 import org.apache.flink.cdc.connectors.mysql.source.events.FinishedSnapshotSplitsReportEvent;
 import org.apache.flink.cdc.connectors.mysql.source.offset.BinlogOffset;
@@ -33,10 +37,18 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
 
     private final Source source;
     private final BinlogOffset start;
+    private final TableWatch watch;
 
-    public MySqlChanges(MySqlSource source, BinlogOffset start) {
+    public MySqlChanges(MySqlSource source, BinlogOffset start, String database, String table) {
         this.source = source;
         this.start = start;
+        this.watch = new TableWatch(source, database, table);
+    }
+
+    static SuppressRestartsException outOfDate(String table, String why) {
+        return new SuppressRestartsException(new IllegalStateException(
+                "The MySQL table " + table + " was " + why + ", so its copy is out of date: empty the target and "
+                        + "start the job again without its saved state."));
     }
 
     public static DebeziumDeserializationSchema encoder(String table) {
@@ -56,11 +68,11 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
     }
 
     public SplitEnumerator createEnumerator(SplitEnumeratorContext context) throws Exception {
-        return new FromStart(source.createEnumerator(context), start);
+        return new FromStart(source.createEnumerator(context), context, start, watch);
     }
 
     public SplitEnumerator restoreEnumerator(SplitEnumeratorContext context, Object state) throws Exception {
-        return new FromStart(source.restoreEnumerator(context, state), start);
+        return new FromStart(source.restoreEnumerator(context, state), context, start, watch);
     }
 
     public SimpleVersionedSerializer getSplitSerializer() {
@@ -71,13 +83,53 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
         return source.getEnumeratorCheckpointSerializer();
     }
 
+    /** The connector passes over RENAME TABLE and DROP DATABASE, so this asks whether the table is still there. */
+    static class TableWatch implements Callable, BiConsumer, java.io.Serializable {
+        private static final long serialVersionUID = 1L;
+        static final long PERIOD_MS = 10000L;
+
+        private final MySqlSource source;
+        private final String database;
+        private final String table;
+
+        TableWatch(MySqlSource source, String database, String table) {
+            this.source = source;
+            this.database = database;
+            this.table = table;
+        }
+
+        public Object call() throws Exception {
+            JdbcConnection server = DebeziumUtils.createMySqlConnection(source.getConfigFactory().createConfig(0));
+            try {
+                java.sql.PreparedStatement query = server.connection().prepareStatement(
+                        "SELECT 1 FROM information_schema.tables WHERE table_schema = ? AND table_name = ?");
+                query.setString(1, database);
+                query.setString(2, table);
+                return Boolean.valueOf(query.executeQuery().next());
+            } finally {
+                server.close();
+            }
+        }
+
+        /** A server that is out of reach is left to the readers to report. */
+        public void accept(Object exists, Object error) {
+            if (Boolean.FALSE.equals(exists)) {
+                throw outOfDate(database + "." + table, "dropped or renamed");
+            }
+        }
+    }
+
     static class FromStart implements SplitEnumerator {
         private final SplitEnumerator enumerator;
+        private final SplitEnumeratorContext context;
         private final BinlogOffset start;
+        private final TableWatch watch;
 
-        FromStart(SplitEnumerator enumerator, BinlogOffset start) {
+        FromStart(SplitEnumerator enumerator, SplitEnumeratorContext context, BinlogOffset start, TableWatch watch) {
             this.enumerator = enumerator;
+            this.context = context;
             this.start = start;
+            this.watch = watch;
         }
 
         public void handleSourceEvent(int subtask, SourceEvent event) {
@@ -95,6 +147,7 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
 
         public void start() {
             enumerator.start();
+            context.callAsync(watch, watch, TableWatch.PERIOD_MS, TableWatch.PERIOD_MS);
         }
 
         public void handleSplitRequest(int subtask, String host) {
@@ -159,9 +212,7 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
         private void report(String statement) {
             String words = QUOTED_OR_COMMENT.matcher(statement).replaceAll(" ");
             if (REMOVES_ROWS.matcher(words).find()) {
-                throw new SuppressRestartsException(new IllegalStateException(
-                        "The MySQL table " + table + " was changed by \"" + statement + "\", so its copy is out "
-                                + "of date: empty the target and start the job again without its saved state."));
+                throw outOfDate(table, "changed by \"" + statement + "\"");
             }
             LoggerFactory.getLogger(MySqlChanges.class).warn(
                     "The MySQL table " + table + " was changed by \"" + statement + "\". Later changes have the "

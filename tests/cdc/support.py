@@ -65,13 +65,19 @@ def eventually_equal(actual, expected, seconds=40):
     )
 
 
-def read_hudi(path):
+def read_hudi(path, tries=5):
     """The table's rows by record key, as Apache's Rust reader gives them."""
     from hudi import HudiTable
 
     if not any((path / ".hoodie").glob("*.deltacommit")):
         return {}
-    rows = [row for batch in HudiTable(str(path)).read() for row in batch.to_pylist()]
+    try:
+        rows = [row for batch in HudiTable(str(path)).read() for row in batch.to_pylist()]
+    except Exception:  # on a local disk, a reader can meet a commit's file before its content
+        if tries == 1:
+            raise
+        time.sleep(0.2)
+        return read_hudi(path, tries - 1)
     by_key = {
         row["_key"]: {name: row[name] for name in row if not name.startswith(("_hoodie", "_key"))}
         for row in rows

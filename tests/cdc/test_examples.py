@@ -120,7 +120,7 @@ class Table:
 
     def chunks(self):
         log = self.sql(
-            "SELECT argument FROM mysql.general_log WHERE argument LIKE 'SELECT %FROM `%`.`items` WHERE%'"
+            "SELECT argument FROM mysql.general_log WHERE argument LIKE 'SELECT * FROM `%`.`items` WHERE%'"
         )
         return Counter(row["argument"] for row in log)
 

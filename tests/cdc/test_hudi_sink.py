@@ -103,3 +103,12 @@ def test_keys_types_and_misfits_by_both_routes(flink, mongodb, database, mysql, 
     source.update_one({"_id": KEYS[0]}, {"$set": {"n": 2}})
     for table in tables:
         eventually_equal(lambda table=table: rows_by_key(table, "_rest"), {"1": {**ROW, "n": 2}}, 20)
+
+
+def test_dicts_from_a_stream_that_ends(flink, tmp_path):
+    env = flink.env(parallelism=2, checkpoint_ms=3_600_000, restarts=0)
+    records = [{"sku": f"k{n % 10}", "n": n} for n in range(100)]
+    sink = HudiSink(tmp_path / "table", "t", schema={"n": "INT"}, id=lambda record: record["sku"])
+    write_to(env.from_collection(records), sink, parallelism=2)
+    flink.run(env)
+    assert read_hudi(tmp_path / "table") == {f"k{n}": {"n": 90 + n} for n in range(10)}

@@ -109,11 +109,7 @@ def test_keys_values_starts_and_a_rename(flink, mongodb, database, tmp_path):
     source.rename("elsewhere")
     with pytest.raises(RuntimeError, match=rf"{database.name}\.fs\.a\+,b was dropped or renamed"):
         job.wait(30)
-    assert job_never_restarted(seen)
-
-
-def job_never_restarted(seen):
-    return sum(change.operation == "snapshot" for change in seen()) == len(KEYS) + 1
+    assert sum(change.operation == "snapshot" for change in seen()) == len(KEYS) + 1
 
 
 def stock_source(env, url, namespace):

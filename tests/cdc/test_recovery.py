@@ -1,12 +1,14 @@
 """Savepoints, and restarts at the worst moments."""
 
+import random
 import time
+from contextlib import suppress
 
 import pytest
 from pyflink.java_gateway import get_gateway
 
 from safeflink import HudiSink, mongo_cdc, mysql_cdc, write_to
-from tests.cdc.support import Seen, eventually_equal, mirror, read_hudi
+from tests.cdc.support import Seen, churn, eventually_equal, mirror, read_hudi
 from tests.support.flink import wait_until
 
 pytestmark = [pytest.mark.flink, pytest.mark.long]
@@ -78,3 +80,42 @@ def test_hudi_resumes_from_a_savepoint_with_more_readers_and_a_new_column(flink,
     job.until(lambda: list(path.glob(".hoodie/*.commit")), "a compaction")
     expected = {item["_id"]: {"a": item["a"], "b": item.get("b")} for item in items.find()}
     eventually_equal(lambda: read_hudi(path), expected)
+
+
+@pytest.mark.parametrize("statement", ["RENAME TABLE leaving TO renamed", "DROP TABLE leaving"])
+def test_a_mysql_table_that_goes_away_is_reported(flink, mysql, sql, tmp_path, statement):
+    sql("CREATE TABLE leaving (id INT PRIMARY KEY)")
+    env = flink.env(checkpoint_ms=500)
+    seen = Seen(mysql_cdc(env, mysql.url, "leaving", start="latest"), tmp_path / "seen")
+    sql("INSERT INTO leaving VALUES (1)")
+    job = flink.start(env)
+    job.until(seen, "the insert")
+    sql(statement)
+    with pytest.raises(RuntimeError, match=r"safeflink\.leaving was .*, so its copy is out of date"):
+        job.wait(20)
+
+
+@pytest.mark.hudi
+def test_hudi_equals_the_source_after_restarts_at_any_moment(flink, mongodb, database, tmp_path):
+    items, path = database.items, tmp_path / "table"
+    items.insert_many({"_id": f"k{key}", "a": key} for key in range(5000))
+
+    def change(rng):
+        match = {"_id": f"k{rng.randrange(5500)}"}
+        if rng.random() < 0.4:
+            items.delete_one(match)
+        else:
+            items.update_one(match, {"$inc": {"a": 1}}, upsert=True)
+
+    env = flink.env(parallelism=2, checkpoint_ms=500, restarts=50)
+    write_to(mongo_cdc(env, mongodb.url, database.name, "items"), HudiSink(path, "t", schema="a INT"))
+    moments = random.Random(1)
+    with churn(change):
+        job = flink.start(env)
+        job.until((path / ".hoodie").exists, "the table")
+        for _ in range(14):
+            time.sleep(moments.uniform(0.5, 3.5))
+            with suppress(StopIteration):  # it is between two attempts
+                job.fail_task(moments.choice(["Source", "bucket_write", "compact_task"]))
+    eventually_equal(lambda: read_hudi(path), {item["_id"]: {"a": item["a"]} for item in items.find()})
+    assert job.checkpoints().getNumberOfRestoredCheckpoints() >= 5

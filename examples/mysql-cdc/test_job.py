@@ -1,0 +1,28 @@
+"""The job on real servers, through forced restarts. The fixtures come with safeflink."""
+
+import uuid
+
+import demo
+import job
+
+from safeflink import production_defaults
+from safeflink.testing import assert_no_leaks
+
+
+def test_the_copy_follows_the_source_and_nothing_leaks(mysql, elasticsearch, tmp_path):
+    source, target = mysql.url, elasticsearch.url
+    name = f"test_{uuid.uuid4().hex}"
+    held = [demo.play(source, name, 0)]
+
+    def build(env):
+        production_defaults(env, checkpoint_seconds=2, checkpoint_dir=tmp_path / "checkpoints")
+        job.build(env, source, name, target, name, tmp_path / "dead-letters.jsonl")
+
+    def wait_for_the_copy():
+        demo.wait_for(held[-1], lambda: demo.read_copy(target, name))
+
+    def next_act(act):
+        wait_for_the_copy()
+        held.append(demo.play(source, name, act))
+
+    assert_no_leaks(build, restarts=2, before_restart=next_act, before_cancel=wait_for_the_copy)

@@ -51,7 +51,7 @@ class DocumentSink(BatchSink):
         slots = self._slots(batch)
         failures = 0
         while slots:
-            outcomes = self._send(slots)
+            outcomes = self._send_round(slots)
             causes = [failure.reason for failure in outcomes.values() if failure.passing]
             failures = 0 if len(causes) < len(slots) else failures
             stuck = len(outcomes) == len(slots)
@@ -71,6 +71,10 @@ class DocumentSink(BatchSink):
     @abc.abstractmethod
     def _send(self, slots: list[Slot]) -> dict[int, Failure]:
         """Write each slot's ``next_records``; return the failures by position in ``slots``."""
+
+    def _send_round(self, slots: list[Slot]) -> dict[int, Failure]:
+        """``_send`` for all that is left of a batch. No two slots share an id, so they may go in any order."""
+        return self._send(slots)
 
     def _send_halves(self, slots: list[Slot], reason: str) -> dict[int, Failure]:
         """For a request that was refused whole: split it until the slot at fault stands alone."""

@@ -2,12 +2,17 @@
 
 import datetime
 import decimal
+import math
+from collections import ChainMap
 from collections.abc import Callable, Hashable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from safeflink._errors import SafeflinkError, describe, lazy_library
 from safeflink._ids import text_id
 from safeflink._lifecycle.clients import mongo_client
+from safeflink._lifecycle.resource import resource
 from safeflink._sinks.base import BatchSink
 from safeflink._sinks.documents import DocumentSink, Failure, Slot, document_of, field_at_fault, id_of
 
@@ -17,6 +22,7 @@ bson = lazy_library("bson", "mongodb")
 _MAX_DOCUMENT = 16 * 2**20
 _DUPLICATE_KEY = 11000
 _WORTH_A_LOOKUP = 20
+_WORTH_A_REQUEST = 100
 # The server is changing primary, shutting down, out of reach, out of time or overloaded.
 _PASSING = {6, 7, 24, 50, 63, 64, 89, 91, 112, 133, 134, 150, 189, 262, 462, 9001, 10107}
 _PASSING |= {11600, 11601, 11602, 13388, 13435, 13436}
@@ -33,6 +39,7 @@ class MongoSink(DocumentSink):
         id: Gives a record's ``_id``; the record then replaces the stored document, or is inserted. By default
             a change's key or the record's ``_id`` field. A record without either is inserted.
         dead_letters: The sink for records that MongoDB cannot hold.
+        connections: How many requests a subtask's batch is shared between. The server gives each one core.
         client_options: Passed to ``pymongo.MongoClient``.
         **options: ``BatchSink``'s options.
     """
@@ -45,10 +52,19 @@ class MongoSink(DocumentSink):
         *,
         id: Callable[[Any], Any] | None = None,
         dead_letters: BatchSink | None = None,
+        connections: int = 2,
         client_options: dict[str, Any] | None = None,
         **options: float,
     ) -> None:
         super().__init__(id, dead_letters=dead_letters, **options)
+        if not isinstance(connections, int) or connections < 1:
+            raise SafeflinkError(
+                f"MongoSink's connections is {connections!r}: give a whole number, 1 or more."
+            )
+        self._connections = connections
+        self._senders = resource(
+            partial(ThreadPoolExecutor, connections, f"safeflink-send-{type(self).__name__}")
+        )
         given = client_options or {}
         # The driver would wait for ever on a server that has stopped answering.
         defaults: dict[str, Any] = {"serverSelectionTimeoutMS": 10_000, "socketTimeoutMS": 30_000}
@@ -76,6 +92,13 @@ class MongoSink(DocumentSink):
     def _locate(self, record: Any) -> tuple[Hashable | None, Any]:
         key = id_of(record, self._id)
         return (None if key is None else text_id(key)), key
+
+    def _send_round(self, slots: list[Slot]) -> dict[int, Failure]:
+        size = max(_WORTH_A_REQUEST, math.ceil(len(slots) / self._connections))
+        if len(slots) <= size:
+            return self._send(slots)
+        parts = [range(len(slots))[start : start + size] for start in range(0, len(slots), size)]
+        return dict(ChainMap(*self._senders.map(partial(self._send_some, slots), parts)))
 
     def _send(self, slots: list[Slot]) -> dict[int, Failure]:
         collection = self._collection()

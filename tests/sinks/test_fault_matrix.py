@@ -178,6 +178,8 @@ def test_nothing_is_lost_or_leaked(flink, mongodb, elasticsearch, name):
     time.sleep(1)
     running = trial.held()
     assert all(now > before for now, before in zip(running, idle, strict=True))
+    # A backlog makes MongoSink start its two senders and a second connection. A leaked client is 3 of each.
+    running = running[0] + 2, running[1] + 1
 
     for fault in (
         trial.exception,

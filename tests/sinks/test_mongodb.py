@@ -148,6 +148,13 @@ def test_a_bad_record_is_set_aside_by_field(sink, stored, mongo, name, dead, bad
     assert re.search(reason, letter["reason"])
 
 
+def test_a_batch_shared_between_connections_sets_the_right_records_aside(sink, stored, dead):
+    documents = [{"_id": n, "n": n, "x": 2**64 if n % 170 == 5 else 0} for n in range(500)]
+    write(sink(connections=3), documents)
+    assert stored() == [document for document in documents if not document["x"]]
+    assert [letter["record"]["n"] for letter in dead.letters] == [5, 175, 345]
+
+
 def test_a_batch_over_the_message_limit_is_split(sink, mongo, name):
     write(sink(), [{"_id": n, "x": "x" * 13_000_000} for n in range(4)])
     assert mongo.sinks[name].count_documents({}) == 4

@@ -1,0 +1,38 @@
+"""The job on a real Kafka, through forced restarts. The ``kafka`` fixture comes with safeflink."""
+
+import uuid
+
+import job
+import sample
+
+from safeflink import production_defaults
+from safeflink.testing import assert_no_leaks
+
+RESTARTS = 2
+
+
+def test_the_total_is_exact_and_nothing_leaks(kafka, tmp_path):
+    servers, topic = kafka.url, f"orders-{uuid.uuid4().hex}"
+    orders = sample.make(300)
+    sample.create_topics(servers, topic)
+
+    def build(env):
+        env.set_parallelism(2)
+        production_defaults(env, checkpoint_seconds=2, checkpoint_dir=tmp_path)
+        job.build(env, servers, topic)
+
+    def send(part):
+        start, end = (len(orders.messages) * n // (RESTARTS + 1) for n in (part, part + 1))
+        sample.send(servers, topic, orders.messages[start:end])
+
+    def wait_for_output():
+        sample.read(servers, f"{topic}-totals", orders.changes)
+        sample.read(servers, f"{topic}-dead-letters", len(sample.BROKEN))
+
+    send(0)
+    assert_no_leaks(build, restarts=RESTARTS, before_restart=send, before_cancel=wait_for_output)
+
+    totals = [total for _, total in sample.read(servers, f"{topic}-totals")]
+    assert [total["sequence"] for total in totals] == list(range(1, orders.changes + 1))
+    assert totals[-1]["total"] == str(orders.total)
+    assert len(sample.read(servers, f"{topic}-dead-letters")) == len(sample.BROKEN)

@@ -88,7 +88,7 @@ class Ledger:
                 status = os.fstat(descriptor)
                 if _identity(status) == identity:
                     kind = "socket" if stat.S_ISSOCK(status.st_mode) else "file"
-                    name = "pipe" if stat.S_ISFIFO(status.st_mode) else kind
+                    name = "(pipe)" if stat.S_ISFIFO(status.st_mode) else "(unnamed)"
                     found.append(
                         {"id": descriptor, "kind": kind, "name": name, "origin": origin, "certain": certain}
                     )

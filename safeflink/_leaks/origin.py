@@ -57,7 +57,7 @@ def origin_of(frame: FrameType | None) -> Origin | None:
         site = _first(stack[-1:], "library")
     if not site:
         return None
-    shown = stack[:_MOST_FRAMES][::-1]
+    shown = list(itertools.dropwhile(lambda each: whose(each[0]) == "python", stack[:_MOST_FRAMES][::-1]))
     if starter and not _first(stack, "user"):
         shown = starter["stack"]
     in_open = starter is None and any(function == "open" for _, _, function in stack[-3:])

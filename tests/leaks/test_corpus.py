@@ -44,9 +44,12 @@ def test_verdict_and_creating_lines(job, request, tmp_path):
     path = CORPUS / f"{job}.py"
     source = path.read_text()
     assert "safeflink" not in source
-    status, report = leaktest(path, *arguments_for(source, request, tmp_path))
-
     verdict = job.partition("_")[0]
+    # Waiting longer can only clear a suspect, which matters to the clean jobs alone.
+    grace = ["--grace", 3] if verdict == "leak" else []
+    page = tmp_path / "report.html"
+    status, report = leaktest(path, *grace, "--html", page, *arguments_for(source, request, tmp_path))
+
     assert (report["verdict"], status) == (verdict, ["clean", "leak"].index(verdict)), report
     assert report["restarts"] == 3
     assert report["mode"] == next(
@@ -64,4 +67,11 @@ def test_verdict_and_creating_lines(job, request, tmp_path):
         assert any(text in warning and site in warning for warning in report["warnings"]), report
     assert ("# warning: keyed" in source) == any("forgets its state" in each for each in report["warnings"])
     for leak in report["leaks"]:
+        assert leak["created_at"] in page.read_text()
         assert ("process" in leak["modes"]) == (leak["kind"] in ("process", "jvm-thread"))
+
+
+@pytest.mark.hudi
+@pytest.mark.long
+def test_on_the_older_flink_line(request, tmp_path):
+    test_verdict_and_creating_lines("leak_thread_mode", request, tmp_path)

@@ -9,6 +9,7 @@ events of an order:
 """
 
 import json
+import re
 from dataclasses import dataclass, replace
 from datetime import datetime
 from decimal import Decimal
@@ -114,10 +115,11 @@ def _text(field: str, value: Any) -> str:
 
 def _time(value: Any) -> datetime:
     try:
-        time = datetime.fromisoformat(value.replace("Z", "+00:00"))
+        # Python 3.10 reads neither "Z" nor a fraction of any length.
+        time = datetime.fromisoformat(re.sub(r"\.\d+", "", value).replace("Z", "+00:00"))
         if time.tzinfo is not None:
             return time
-    except (AttributeError, ValueError):
+    except (TypeError, ValueError):
         pass
     raise BadEvent("placed_at: must be a time with its zone, such as 2026-05-01T09:30:00Z")
 

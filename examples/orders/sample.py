@@ -80,7 +80,7 @@ def send(servers: str, topic: str, messages: list[Message]) -> None:
     """Produce in order, to the partitions that a Java producer would choose."""
     errors = []
     settings = {"enable.idempotence": True, "partitioner": "murmur2_random", "message.timeout.ms": 30_000}
-    with Producer({"bootstrap.servers": servers, **settings}) as producer:
+    with Producer({"bootstrap.servers": servers, "log_level": 3, **settings}) as producer:
         for key, value in messages:
             producer.produce(topic, value, key, on_delivery=lambda error, _: errors.append(error))
         producer.flush()

@@ -29,7 +29,7 @@ def setting_of(key: str) -> str | None:
 
 def unset(defaults: dict[str, str], given: Iterable[str]) -> dict[str, str]:
     """Those ``defaults`` that none of the ``given`` keys decides."""
-    decided = set(map(setting_of, given))
+    decided = set(map(setting_of, given)) - {None}
     return {key: value for key, value in defaults.items() if setting_of(key) not in decided}
 
 

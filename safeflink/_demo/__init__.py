@@ -1,0 +1,1 @@
+"""``safeflink demo``. Workers import ``audit`` from here, so this module imports nothing."""

@@ -1,0 +1,74 @@
+"""``rounds.py JOB ROUNDS``: submits a job again and again, checks its output, and cancels it.
+
+The test copies this file and ``sink_job.py`` next to the orders example.
+"""
+
+import os
+import sys
+import threading
+import time
+import uuid
+
+import cloudpickle
+import job
+import pymongo
+import sample
+import sink_job
+from pyflink.datastream import MapFunction, StreamExecutionEnvironment
+
+from safeflink import production_defaults, read_kafka
+
+SERVERS = os.environ["KAFKA_SERVERS"]
+
+
+class Leaky(MapFunction):
+    def open(self, context):
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+
+    def map(self, message):
+        return message
+
+
+def orders(env, topic):
+    made = sample.make(20)
+    sample.send(SERVERS, topic, made.messages)
+    job.build(env, SERVERS, topic)
+    yield
+    totals = sample.read(SERVERS, f"{topic}-totals", made.changes)
+    assert (len(totals), totals[-1][1]["total"]) == (made.changes, str(made.total))
+
+
+def sink(env, topic):
+    sample.send(SERVERS, topic, [(b"%d" % n, b"1") for n in range(50)])
+    sink_job.build(env, SERVERS, topic)
+    yield
+    with pymongo.MongoClient(os.environ["MONGODB_URI"]) as client:
+        stored, deadline = client.cluster[topic], time.monotonic() + 90
+        while stored.count_documents({}) < 50 and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert set(stored.distinct("_id")) == {f"{n}:1" for n in range(50)}
+
+
+def leaky(env, topic):
+    read_kafka(env, SERVERS, topic, uid="leaky").map(Leaky())
+    yield from sink(env, topic)
+
+
+def one_round(pipeline):
+    topic = f"round-{uuid.uuid4().hex}"
+    sample.create_topics(SERVERS, topic)
+    env = StreamExecutionEnvironment.get_execution_environment()
+    production_defaults(env)
+    for _ in pipeline(env, topic):
+        client = env.execute_async(topic)
+    client.cancel().result()
+    while client.get_job_status().result().name != "CANCELED":
+        time.sleep(0.1)
+
+
+if __name__ == "__main__":
+    # As when each is the script itself.
+    cloudpickle.register_pickle_by_value(job)
+    cloudpickle.register_pickle_by_value(sink_job)
+    for _ in range(int(sys.argv[2])):
+        one_round({"orders": orders, "sink": sink, "leaky": leaky}[sys.argv[1]])

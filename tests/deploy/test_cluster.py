@@ -1,0 +1,177 @@
+"""Jobs on a real standalone cluster, submitted with ``safeflink run``.
+
+With ``SAFEFLINK_TEST_SAVEPOINTS=DIR``, a run keeps its savepoints in DIR, and one that finds them there
+restores those. Run once on an earlier commit and then on this one, to test an upgrade.
+"""
+
+import os
+import shutil
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pymongo
+import pytest
+
+from tests.deploy.cluster import Cluster
+from tests.orders.example import FOLDER, sample
+from tests.support.flink import wait_until
+
+pytestmark = pytest.mark.flink
+JOBS = Path(__file__).with_name("jobs")
+# Pools of the JVM and of Flink, which have a limit, and fill and drain on their own.
+POOLS = ("flink-", "Flink", "CN Compiler", "process reaper", "Attach Listener", "taskmanager")
+
+
+@pytest.fixture(scope="module")
+def shared_cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
+        yield started
+
+
+@pytest.fixture
+def cluster(shared_cluster):
+    shared_cluster.fill()
+    yield shared_cluster
+    shared_cluster.cancel_all()
+
+
+class Orders:
+    script, topic, rescaled = FOLDER / "job.py", "cluster-orders", 1
+
+    def __init__(self, request):
+        self.servers = request.getfixturevalue("kafka").url
+        self.variables = {"KAFKA_SERVERS": self.servers}
+        self.parts, self.broken = [], 0
+
+    def send(self, part):
+        """New orders, and all the earlier messages again: only restored state knows them for duplicates."""
+        self.parts.append(sample.make(200, seed=part))
+        self.broken += len(sample.BROKEN) * len(self.parts)
+        sample.send(self.servers, self.topic, [each for made in self.parts for each in made.messages])
+
+    def check(self, since):
+        new = self.parts[since:]
+        first = sum(made.changes for made in self.parts[:since]) + 1
+        changes = sum(made.changes for made in new)
+        totals = [total for _, total in self.read("totals", changes)]
+        assert [total["sequence"] for total in totals] == list(range(first, first + changes))
+        assert totals[-1]["total"] == str(sum(made.total for made in self.parts))
+        broken = self.broken - len(sample.BROKEN) * sum(range(since + 1))
+        assert len(self.read("dead-letters", broken)) == broken
+        expected = {order: each for made in new for order, each in made.addresses.items()}
+        wait_until(lambda: self.addresses() == expected, "each order's addresses, once each and in order")
+
+    def addresses(self):
+        seen, was_cancelled = defaultdict(list), set()
+        for order, state in self.read("states"):
+            if state["cancelled"] and order not in was_cancelled:
+                was_cancelled.add(order)
+            else:
+                seen[order].append(state["address"])
+        return seen
+
+    def read(self, name, count=0):
+        return sample.read(self.servers, f"{self.topic}-{name}", count)
+
+
+class Sink:
+    script, topic, rescaled = JOBS / "sink_job.py", "cluster-sink", 3
+
+    def __init__(self, request):
+        self.servers, uri = (request.getfixturevalue(name).url for name in ("kafka", "mongodb"))
+        self.variables = {"KAFKA_SERVERS": self.servers, "MONGODB_URI": uri}
+        client = pymongo.MongoClient(uri)
+        request.addfinalizer(client.close)
+        self.stored, self.sent = client.cluster[self.topic], 0
+
+    def send(self, part):
+        self.sent = 2000 * (part + 1)
+        messages = [(b"%d" % (n % 50), b"%d" % n) for n in range(2000 * part, self.sent)]
+        sample.send(self.servers, self.topic, messages)
+
+    def check(self, since):
+        expected = {f"{n % 50}:{n // 50 + 1}": n for n in range(2000 * since, self.sent)}
+        wait_until(lambda: self.stored.count_documents({}) >= len(expected), "the documents", 90)
+        assert {each["_id"]: each["value"] for each in self.stored.find()} == expected
+        assert all("python-dist" in path for path in self.stored.distinct("library")), "safeflink is shipped"
+
+
+def submit(cluster, job, *options):
+    return cluster.run(job.script, *options, "--", "--topic", job.topic, **job.variables)
+
+
+def survive_a_kill_and_stop(cluster, job):
+    running = submit(cluster, job, "-p", "2")
+    job.send(0)
+    job.check(since=0)
+    config = cluster.get(f"/jobs/{running}/checkpoints/config")
+    assert config["interval"] == 1000, "the cluster's setting wins over the default"
+    assert "RocksDB" in config["state_backend"]
+    wait_until(lambda: cluster.checkpoints(running)["completed"], "a checkpoint")
+    job.send(1)
+    cluster.kill_a_task_manager(running)
+    wait_until(lambda: cluster.checkpoints(running)["restored"], "a restore")
+    job.check(since=0)
+    return cluster.stop_with_savepoint(running)
+
+
+@pytest.mark.parametrize("kind", [Orders, pytest.param(Sink, marks=pytest.mark.long)])
+def test_results_are_exact_through_a_kill_a_savepoint_and_a_rescale(cluster, kind, request, tmp_path):
+    job = kind(request)
+    sample.create_topics(job.servers, job.topic)
+    savepoint = Path(os.environ.get("SAFEFLINK_TEST_SAVEPOINTS") or tmp_path, job.topic).absolute()
+    from_earlier_run = savepoint.exists()
+    if from_earlier_run:
+        job.send(0)
+        job.send(1)
+    else:
+        shutil.copytree(survive_a_kill_and_stop(cluster, job), savepoint)
+    job.send(2)
+    if job.rescaled > 2:
+        cluster.fill()
+    restored = submit(cluster, job, "-p", str(job.rescaled), "--from-savepoint", savepoint)
+    job.check(since=2 * from_earlier_run)
+    assert max(each["parallelism"] for each in cluster.get(f"/jobs/{restored}")["vertices"]) == job.rescaled
+    assert cluster.failures(restored) == []
+
+
+@pytest.fixture
+def growth(cluster, kafka, mongodb, tmp_path):
+    """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held after one."""
+    project = shutil.copytree(JOBS, shutil.copytree(FOLDER, tmp_path / "project"), dirs_exist_ok=True)
+
+    def held_after(name, mode, rounds):
+        options = ["-p", "2", f"-Dpython.execution-mode={mode}", "--", name, str(rounds)]
+        cluster.run(project / "rounds.py", *options, KAFKA_SERVERS=kafka.url, MONGODB_URI=mongodb.url)
+        time.sleep(2)
+        return held()
+
+    def held():
+        return Counter(
+            {k: n for k, n in cluster.held().items() if not k.removeprefix("thread ").startswith(POOLS)}
+        )
+
+    def measure(name, mode, rounds, patience):
+        baseline = held_after(name, mode, 1)
+        after, deadline = held_after(name, mode, rounds), time.monotonic() + patience
+        while after - baseline and time.monotonic() < deadline:
+            after = held()
+        print(f"{name} in {mode} mode, {rounds} rounds: {dict(baseline)} -> {dict(after)}")
+        assert after["child processes"] == 0
+        return after - baseline
+
+    return measure
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("mode", ["process", "thread"])
+@pytest.mark.parametrize("name", ["sink", "orders"])
+def test_twenty_rounds_of_submit_and_cancel_leave_nothing(growth, name, mode):
+    assert growth(name, mode, int(os.environ.get("R", 20)), patience=int(os.environ.get("PAT", 90))) == {}
+
+
+@pytest.mark.long
+def test_control_a_leaking_function_leaves_threads_in_thread_mode(growth):
+    grown = growth("leaky", "thread", 3, patience=5)
+    assert sum(count for name, count in grown.items() if name.startswith("thread ")) >= 3 * 2

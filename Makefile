@@ -31,9 +31,10 @@ test-containers: .venv/installed ## the integration tests on containers; fails w
 soak: .venv/installed ## 100 restarts with no growth
 	$(BIN)/python benchmarks/soak.py
 
-bench: .venv/installed ## the Safe classes and the sinks, beside their peers
+bench: .venv/installed .venv-hudi/installed ## the Safe classes and the sinks, beside their peers
 	$(BIN)/python benchmarks/map_overhead.py
 	$(BIN)/python benchmarks/sinks.py
+	$(HUDI_BIN)/python benchmarks/sinks.py --only mongodb --no-memory
 
 bench-cdc: .venv-hudi/installed ## CDC to Hudi, beside plain Flink SQL
 	$(HUDI_BIN)/python benchmarks/cdc.py

@@ -11,11 +11,15 @@ from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.datastream.connectors.number_seq import NumberSequenceSource
 
 
-def numbers(count: int, checkpoint_ms: int | None = None) -> tuple[StreamExecutionEnvironment, DataStream]:
+def numbers(
+    count: int, checkpoint_ms: int | None = None, settings: dict[str, str] | None = None
+) -> tuple[StreamExecutionEnvironment, DataStream]:
     """A job at parallelism 1 whose Python worker is a process of its own, as on a cluster, and its input."""
     os.environ["_python_worker_execution_mode"] = "process"  # noqa: SIM112
     config = Configuration().set_string("python.executable", sys.executable)
     config.set_string("restart-strategy.type", "none").set_string("parallelism.default", "1")
+    for key, value in (settings or {}).items():
+        config.set_string(key, value)
     env = StreamExecutionEnvironment.get_execution_environment(config)
     if checkpoint_ms:
         env.enable_checkpointing(checkpoint_ms)

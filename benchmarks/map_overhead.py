@@ -1,11 +1,16 @@
-"""Throughput of a SafeMapFunction that reads a resource, beside a plain MapFunction that reads an attribute."""
+"""Throughput of a SafeMapFunction that reads a resource, beside a plain MapFunction that reads an attribute.
+
+Both run in one job and take blocks of records in turn, so that the machine's drift falls on both alike.
+"""
 
 import argparse
 import io
 import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-import cloudpickle
 import harness
 from pyflink.common import Types
 from pyflink.datastream import MapFunction
@@ -28,35 +33,32 @@ class Safe(SafeMapFunction):
         return self.client.closed
 
 
-def rate(function: MapFunction, count: int, watch: harness.Stopwatch) -> float:
-    def timed(n: int) -> int:
-        if n == 0:
-            watch.start()
-        elif n == count - 1:
-            watch.stop()
-        return n
-
-    env, stream = harness.numbers(count)
-    stream.map(timed, Types.LONG()).map(function, Types.BOOLEAN())
-    env.execute()
-    return count / watch.seconds()
+def timed_block(size: int, log: Path, _: int) -> Iterator[int]:
+    """The chained function and the output pull each record in turn, so their time is in this."""
+    started = time.perf_counter()
+    yield from range(size)
+    with log.open("a") as rates:
+        print(size / (time.perf_counter() - started), file=rates)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, default=500_000)
-    parser.add_argument("--runs", type=int, default=9)
+    parser.add_argument("--records", type=int, default=5000, help="in a block")
+    parser.add_argument("--blocks", type=int, default=300)
     args = parser.parse_args()
-    cloudpickle.register_pickle_by_value(harness)
-    kinds = [("SafeMapFunction", Safe), ("MapFunction", Plain)]
-    rates: dict[str, list[float]] = {name: [] for name, _ in kinds}
     with tempfile.TemporaryDirectory() as folder:
-        watch = harness.Stopwatch(Path(folder))
-        rate(Plain(), args.records, watch)  # warms the JVM up
-        for run in range(args.runs):
-            for name, kind in kinds[:: 1 if run % 2 else -1]:
-                rates[name].append(rate(kind(), args.records, watch))
-    harness.print_rates(f"{args.records:,} records, {args.runs} runs, records/s", rates, "SafeMapFunction")
+        logs = {kind: Path(folder, kind.__base__.__name__) for kind in (Safe, Plain)}
+        # With a bundle for each block, the one task hands a block to one function, then one to the other.
+        env, stream = harness.numbers(args.blocks, settings={"python.fn-execution.bundle.size": "1"})
+        for kind, log in logs.items():
+            stream.flat_map(partial(timed_block, args.records, log), Types.LONG()).map(
+                kind(), Types.BOOLEAN()
+            )
+        env.execute()
+        rates = {log.name: [float(rate) for rate in log.read_text().split()] for log in logs.values()}
+    harness.print_rates(
+        f"{args.blocks} blocks of {args.records:,} records, records/s", rates, "SafeMapFunction"
+    )
 
 
 if __name__ == "__main__":

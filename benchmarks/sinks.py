@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,8 +14,11 @@ import psutil
 import pymongo
 from elasticsearch import Elasticsearch, helpers
 from pyflink.datastream import MapFunction
+from pyflink.table import StreamTableEnvironment
 
 from safeflink import BatchSink, ElasticsearchSink, MongoSink, write_to
+from safeflink._jars import flink_line
+from safeflink._maven import class_path
 from safeflink.testing import service
 
 BATCH = 1000
@@ -24,6 +28,8 @@ Document = dict[str, Any]
 
 class Mongo:
     sink = MongoSink
+    connector = "org.apache.flink:flink-connector-mongodb:1.1.0-1.18"
+    connector_options = f"'connector'='mongodb', 'uri'='{{url}}', 'database'='{NAME}', 'collection'='{NAME}'"
 
     def __init__(self, url: str) -> None:
         self.client = pymongo.MongoClient(url)
@@ -40,6 +46,9 @@ class Mongo:
         # Ordered, the driver's default: an unordered bulk could swap two writes to one id.
         self.collection.bulk_write([pymongo.ReplaceOne({"_id": d["_id"]}, d, upsert=True) for d in documents])
 
+    def find(self, key: str) -> Document | None:
+        return self.collection.find_one({"_id": key})
+
     def count_and_drop(self) -> int:
         count = self.collection.count_documents({})
         self.collection.drop()
@@ -48,6 +57,8 @@ class Mongo:
 
 class Search:
     sink = ElasticsearchSink
+    connector = "org.apache.flink:flink-sql-connector-elasticsearch7:3.0.1-1.17"
+    connector_options = f"'connector'='elasticsearch-7', 'hosts'='{{url}}', 'index'='{NAME}'"
 
     def __init__(self, url: str) -> None:
         self.client = Elasticsearch(url, request_timeout=60)
@@ -61,6 +72,9 @@ class Search:
 
     def write_many(self, documents: list[Document]) -> None:
         helpers.bulk(self.client, documents, index=NAME, chunk_size=BATCH)
+
+    def find(self, key: str) -> Document | None:
+        return self.client.options(ignore_status=(404, 503)).get(index=NAME, id=key).body.get("_source")
 
     def count_and_drop(self) -> int:
         self.client.indices.refresh(index=NAME)
@@ -148,6 +162,29 @@ class Bench:
         self.watch.stop()
         target.client.close()
 
+    def java_connector(self, count: int) -> None:
+        """No Python sees a record, so the clock runs from the first stored document to the last."""
+        env, stream = harness.numbers(count, checkpoint_ms=5000)
+        env.add_jars(*(jar.as_uri() for jar in class_path([self.target.connector]).glob("*.jar")))
+        tables = StreamTableEnvironment.create(env)
+        tables.create_temporary_view("numbers", stream)
+        key = "_id" if self.target is Mongo else "id"
+        tables.execute_sql(
+            f"CREATE TABLE target ({key} STRING PRIMARY KEY NOT ENFORCED, n BIGINT, `user` BIGINT, cents BIGINT, "
+            f"status STRING, note STRING) WITH ({self.target.connector_options.format(url=self.url)})"
+        )
+        job = tables.execute_sql(
+            f"INSERT INTO target SELECT 'order-' || CAST(MOD(f0, {self.ids or count}) AS STRING), f0, "
+            "MOD(f0, 1000), MOD(f0 * 7, 10000), 'placed', REPEAT('x', 60) FROM numbers"
+        )
+        ended, target = job.get_job_client().get_job_execution_result(), self.target(self.url)
+        for n, mark in [(0, self.watch.start), (count - 1, self.watch.stop)]:
+            while (target.find(make_document(n, self.ids)["_id"]) or {"n": -1})["n"] < n and not ended.done():
+                time.sleep(0.025)
+            mark()
+        job.wait()
+        target.client.close()
+
     def in_flink(self, count: int, attach: Callable[[Any], object]) -> None:
         env, stream = harness.numbers(count, checkpoint_ms=5000)
         attach(stream.map(self.document))
@@ -170,15 +207,14 @@ def compare(bench: Bench, records: int, runs: int) -> None:
         "PyFlink, unsafe buffer": (bench.unsafe_buffer, records),
         "Python bulk loop, no Flink": (bench.plain_loop, records),
     }
+    if flink_line() == "1.20":  # Flink's connectors for these two have no release for 2.2
+        variants["Flink's Java connector, in SQL"] = (bench.java_connector, records)
     rates: dict[str, list[float]] = {name: [] for name in variants}
     for _ in range(runs):
         for name, (variant, count) in variants.items():
             rates[name].append(bench.rate(variant, count))
-    harness.print_rates(
-        f"{bench.target.sink.__name__}: {records:,} upserts to {bench.ids or records:,} ids, {runs} runs, records/s",
-        rates,
-        "safeflink",
-    )
+    load = f"{records:,} upserts to {bench.ids or records:,} ids, {runs} runs, records/s"
+    harness.print_rates(f"{bench.target.sink.__name__} on Flink {flink_line()}: {load}", rates, "safeflink")
 
 
 def memory(bench: Bench, records: int) -> None:
@@ -206,7 +242,6 @@ def main() -> None:
             # An id comes round only after two batches, so our sink gains nothing by folding.
             for bench.ids in (2 * BATCH, None):
                 compare(bench, args.records, args.runs)
-            print("Flink's Java connector is not compared: it has no release for Flink 2.2.")
             if not args.no_memory:
                 memory(bench, args.records)
 

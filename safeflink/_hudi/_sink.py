@@ -39,6 +39,8 @@ _FIXED = {
     "index.type": "BUCKET",
     "write.operation": "upsert",
     "write.ignore.failed": "false",
+    # Hudi logs a batch's deletes after its rows, so without this a key that is inserted again is lost.
+    "write.precombine": "true",
     # All versions of a row tie on its key, and Hudi then keeps the one that came last.
     "precombine.field": _schema.KEY,
     "payload.class": "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload",

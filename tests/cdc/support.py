@@ -61,7 +61,7 @@ def eventually_equal(actual, expected, seconds=40):
     differing = [key for key in {*found, *expected} if found.get(key) != expected.get(key)]
     assert not differing, (
         len(differing),
-        [(key, found.get(key), expected.get(key)) for key in differing[:5]],
+        [f"{key}: {found.get(key)!s:.60} is not {expected.get(key)!s:.60}" for key in differing[:5]],
     )
 
 

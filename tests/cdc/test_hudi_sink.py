@@ -7,7 +7,8 @@ import bson
 import pytest
 from bson.raw_bson import RawBSONDocument
 
-from safeflink import HudiSink, JsonLinesSink, mongo_cdc, mysql_cdc, write_to
+from safeflink import Change, HudiSink, JsonLinesSink, mongo_cdc, mysql_cdc, write_to
+from safeflink._hudi._sink import _FIXED
 from tests.cdc.support import eventually_equal, read_hudi
 from tests.support.journal import Journal
 
@@ -105,10 +106,16 @@ def test_keys_types_and_misfits_by_both_routes(flink, mongodb, database, mysql, 
         eventually_equal(lambda table=table: rows_by_key(table, "_rest"), {"1": {**ROW, "n": 2}}, 20)
 
 
-def test_dicts_from_a_stream_that_ends(flink, tmp_path):
+def test_the_last_record_of_a_batch_wins_in_a_stream_that_ends(flink, tmp_path, monkeypatch):
+    """With Hudi's own default, as the control, a key that is deleted and inserted again is lost."""
+    records = [{"_id": key, "n": 1} for key in ("updated", "deleted", "back")]
+    records += [Change("delete", "deleted"), Change("delete", "back")]
+    records += [{"_id": "updated", "n": 2}, Change("insert", "back", {"n": 3})]
     env = flink.env(parallelism=2, checkpoint_ms=3_600_000, restarts=0)
-    records = [{"sku": f"k{n % 10}", "n": n} for n in range(100)]
-    sink = HudiSink(tmp_path / "table", "t", schema={"n": "INT"}, id=lambda record: record["sku"])
-    write_to(env.from_collection(records), sink, parallelism=2)
+    stream = env.from_collection(records)
+    write_to(stream, HudiSink(tmp_path / "ours", "ours", schema={"n": "INT"}), parallelism=2)
+    monkeypatch.delitem(_FIXED, "write.precombine")
+    write_to(stream, HudiSink(tmp_path / "stock", "stock", schema={"n": "INT"}))
     flink.run(env)
-    assert read_hudi(tmp_path / "table") == {f"k{n}": {"n": 90 + n} for n in range(10)}
+    assert read_hudi(tmp_path / "ours") == {"updated": {"n": 2}, "back": {"n": 3}}
+    assert "updated" in read_hudi(tmp_path / "stock") and "back" not in read_hudi(tmp_path / "stock")

@@ -12,6 +12,7 @@ def leak_table(naive: Report, safe: Report) -> str:
     lines = [f"{'':14}{'MapFunction':>22}{'SafeMapFunction':>24}", _line("", *["threads", "connections"] * 2)]
     for moment, left, right in zip(moments, _counts(naive), _counts(safe), strict=True):
         lines.append(_line(moment, left.threads, left.sockets, right.threads, right.sockets))
+    lines.append("On the right, the threads include safeflink's own: one for each running Safe function.")
     return "\n".join(lines)
 
 

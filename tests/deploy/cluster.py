@@ -14,7 +14,6 @@ from pathlib import Path
 
 import psutil
 import pyflink
-from find_libpython import find_libpython
 
 from safeflink._install import find_java
 from safeflink._services._server import free_port
@@ -25,8 +24,9 @@ HOME = Path(pyflink.__file__).parent
 
 
 class Cluster:
-    def __init__(self, folder):
+    def __init__(self, folder, mode="process"):
         self.folder, self.port = folder, free_port()
+        self._lib = _lib_with_python(folder / "lib") if mode == "thread" else HOME / "lib"
         self.task_managers, self._started = {}, []
         conf = shutil.copytree(HOME / "conf", folder / "conf") / "config.yaml"
         opens = " ".join(re.findall(r"--add-(?:opens|exports)=\S+", conf.read_text()))
@@ -48,6 +48,7 @@ class Cluster:
             "execution.checkpointing.dir": (folder / "checkpoints").as_uri(),
             "execution.checkpointing.interval": "1 s",
             "python.executable": sys.executable,
+            "python.execution-mode": mode,
         }
         conf.write_text("".join(f"{key}: {value}\n" for key, value in settings.items()))
 
@@ -81,7 +82,7 @@ class Cluster:
             FLINK_CONF_DIR=str(self.folder / "conf"),
             FLINK_LOG_DIR=str(self.folder),
             FLINK_PID_DIR=str(self.folder),
-            LD_LIBRARY_PATH=str(Path(find_libpython()).parent),
+            FLINK_LIB_DIR=str(self._lib),
             JVM_ARGS="-XX:+UseSerialGC",
         )
         with (self.folder / f"{name}.out").open("w") as log:
@@ -92,9 +93,9 @@ class Cluster:
         self._started.append(process)
         return process
 
-    def get(self, path, body=None, method=None):
+    def get(self, path, body=None):
         request = urllib.request.Request(
-            f"http://127.0.0.1:{self.port}{path}", body and json.dumps(body).encode(), method=method
+            f"http://127.0.0.1:{self.port}{path}", body and json.dumps(body).encode()
         )
         with urllib.request.urlopen(request, timeout=30) as reply:
             return json.load(reply)
@@ -126,15 +127,6 @@ class Cluster:
         assert "location" in outcome, outcome
         return Path(outcome["location"].removeprefix("file:"))
 
-    def cancel_all(self):
-        def running():
-            ended = "FINISHED", "CANCELED", "FAILED"
-            return [job["id"] for job in self.get("/jobs")["jobs"] if job["status"] not in ended]
-
-        for job in running():
-            self.get(f"/jobs/{job}", method="PATCH")
-        wait_until(lambda: not running(), "the jobs to end")
-
     def held(self):
         """The TaskManagers' threads by name, and their job class loaders and child processes."""
         counts = Counter()
@@ -148,6 +140,14 @@ class Cluster:
                 with contextlib.suppress(OSError):
                     counts["thread " + re.sub(r"\d+", "N", name.read_text().strip())] += 1
         return counts
+
+
+def _lib_with_python(lib):
+    """A JVM gives libpython to one class loader only, so in thread mode that must not be a job's."""
+    lib.mkdir()
+    for jar in [*HOME.glob("lib/*.jar"), *HOME.glob("opt/flink-python*.jar")]:
+        (lib / jar.name).symlink_to(jar)
+    return lib
 
 
 def _jcmd(pid, command):

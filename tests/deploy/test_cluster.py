@@ -23,17 +23,11 @@ JOBS = Path(__file__).with_name("jobs")
 POOLS = ("flink-", "Flink", "CN Compiler", "process reaper", "Attach Listener", "taskmanager")
 
 
-@pytest.fixture(scope="module")
-def shared_cluster(tmp_path_factory):
-    with Cluster(tmp_path_factory.mktemp("cluster")) as started:
-        yield started
-
-
 @pytest.fixture
-def cluster(shared_cluster):
-    shared_cluster.fill()
-    yield shared_cluster
-    shared_cluster.cancel_all()
+def cluster(tmp_path_factory, request):
+    with Cluster(tmp_path_factory.mktemp("cluster"), getattr(request, "param", "process")) as started:
+        started.fill()
+        yield started
 
 
 class Orders:
@@ -141,8 +135,8 @@ def growth(cluster, kafka, mongodb, tmp_path):
     """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held after one."""
     project = shutil.copytree(JOBS, shutil.copytree(FOLDER, tmp_path / "project"), dirs_exist_ok=True)
 
-    def held_after(name, mode, rounds):
-        options = ["-p", "2", f"-Dpython.execution-mode={mode}", "--", name, str(rounds)]
+    def held_after(name, rounds):
+        options = ["-p", "2", "-Drestart-strategy.type=none", "--", name, str(rounds)]
         cluster.run(project / "rounds.py", *options, KAFKA_SERVERS=kafka.url, MONGODB_URI=mongodb.url)
         time.sleep(2)
         return held()
@@ -152,12 +146,12 @@ def growth(cluster, kafka, mongodb, tmp_path):
             {k: n for k, n in cluster.held().items() if not k.removeprefix("thread ").startswith(POOLS)}
         )
 
-    def measure(name, mode, rounds, patience):
-        baseline = held_after(name, mode, 1)
-        after, deadline = held_after(name, mode, rounds), time.monotonic() + patience
+    def measure(name, rounds, patience):
+        baseline = held_after(name, 1)
+        after, deadline = held_after(name, rounds), time.monotonic() + patience
         while after - baseline and time.monotonic() < deadline:
             after = held()
-        print(f"{name} in {mode} mode, {rounds} rounds: {dict(baseline)} -> {dict(after)}")
+        print(f"{name}, {rounds} rounds: {dict(baseline)} -> {dict(after)}")
         assert after["child processes"] == 0
         return after - baseline
 
@@ -165,13 +159,14 @@ def growth(cluster, kafka, mongodb, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("mode", ["process", "thread"])
+@pytest.mark.parametrize("cluster", ["process", "thread"], indirect=True)
 @pytest.mark.parametrize("name", ["sink", "orders"])
-def test_twenty_rounds_of_submit_and_cancel_leave_nothing(growth, name, mode):
-    assert growth(name, mode, int(os.environ.get("R", 20)), patience=int(os.environ.get("PAT", 90))) == {}
+def test_twenty_rounds_of_submit_and_cancel_leave_nothing(growth, name):
+    assert growth(name, int(os.environ.get("R", 20)), patience=int(os.environ.get("PAT", 90))) == {}
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("cluster", ["thread"], indirect=True)
 def test_control_a_leaking_function_leaves_threads_in_thread_mode(growth):
-    grown = growth("leaky", "thread", 3, patience=5)
+    grown = growth("leaky", 3, patience=5)
     assert sum(count for name, count in grown.items() if name.startswith("thread ")) >= 3 * 2

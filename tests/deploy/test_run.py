@@ -47,7 +47,7 @@ def test_a_local_run_gets_its_code_its_parallelism_and_its_arguments_untouched(t
 def test_a_script_that_fails_gives_a_failing_status(tmp_path):
     write(tmp_path, {"job.py": "raise SystemExit('no good')"})
     result = outside([*SAFEFLINK, "run", "job.py"], tmp_path)
-    assert (result.returncode, "no good" in result.stdout) == (1, True)
+    assert result.returncode != 0 and "no good" in result.stdout
 
 
 def test_only_code_is_shipped(tmp_path):

@@ -47,7 +47,7 @@ def test_the_demo_installed_outside_the_checkout(tmp_path, origin):
     empty.mkdir()
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
     pip = [venv / "bin" / "pip", "--quiet"]
-    source = f"git+{ROOT.as_uri()}"
+    source = "git+" + ROOT.as_uri().replace("://", "://localhost")  # an older pip wants a host
     if origin == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT], check=True)
         source = next(tmp_path.glob("*.whl")).as_uri()

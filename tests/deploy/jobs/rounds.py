@@ -43,7 +43,7 @@ def sink(env, topic):
     sink_job.build(env, SERVERS, topic)
     yield
     with pymongo.MongoClient(os.environ["MONGODB_URI"]) as client:
-        stored, deadline = client.cluster[topic], time.monotonic() + 90
+        stored, deadline = client.cluster[topic], time.monotonic() + 40
         while stored.count_documents({}) < 50 and time.monotonic() < deadline:
             time.sleep(0.1)
         assert set(stored.distinct("_id")) == {f"{n}:1" for n in range(50)}

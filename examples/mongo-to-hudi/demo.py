@@ -36,8 +36,8 @@ def play(uri: str, database: str, act: int) -> dict[str, Any]:
 
 def read_copy(path: Path) -> dict[str, Any]:
     """The table's rows by key, through Apache Hudi's own Python reader."""
-    commits = [commit.stat().st_size for commit in path.glob(".hoodie/*.deltacommit")]
-    if not commits or 0 in commits:  # none yet, or one that is being written
+    complete = [commit.read_text().endswith("\n}") for commit in path.glob(".hoodie/*.deltacommit")]
+    if not complete or not all(complete):  # no commit yet, or one that is being written
         return {}
     rows = [row for batch in HudiTable(str(path)).read() for row in batch.to_pylist()]
     return {HudiSink.decode_key(row["_key"]): {"price": row["price"], "stock": row["stock"]} for row in rows}

@@ -46,7 +46,9 @@ def play(url: str, table: str, act: int) -> dict[str, Any]:
 def read_copy(url: str, index: str) -> dict[str, Any]:
     """The index's documents by id."""
     with Elasticsearch(url) as client:
-        hits = client.search(index=index, ignore_unavailable=True)["hits"]["hits"]
+        # The index is missing until the first write, and then unavailable for a moment.
+        reply = client.options(ignore_status=(404, 503)).search(index=index)
+    hits = reply["hits"]["hits"] if "hits" in reply else []
     return {hit["_id"]: hit["_source"] for hit in hits}
 
 

@@ -135,8 +135,8 @@ def table(connect_sql):
 
 def documents(url, index):
     with Elasticsearch(url) as client:
-        if not client.indices.exists(index=index):
-            return {}
+        client.options(ignore_status=400).indices.create(index=index)
+        client.cluster.health(index=index, wait_for_active_shards=1)
         client.indices.refresh(index=index)
         return {hit["_id"]: hit["_source"] for hit in helpers.scan(client, index=index)}
 

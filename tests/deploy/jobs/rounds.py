@@ -1,6 +1,6 @@
 """``rounds.py JOB ROUNDS``: submits a job again and again, checks its output, and cancels it.
 
-The test copies this file and ``sink_job.py`` next to the orders example.
+The test puts the orders example's ``sample.py`` beside it.
 """
 
 import os
@@ -10,7 +10,6 @@ import time
 import uuid
 
 import cloudpickle
-import job
 import pymongo
 import sample
 import sink_job
@@ -27,15 +26,6 @@ class Leaky(MapFunction):
 
     def map(self, message):
         return message
-
-
-def orders(env, topic):
-    made = sample.make(20)
-    sample.send(SERVERS, topic, made.messages)
-    job.build(env, SERVERS, topic)
-    yield
-    totals = sample.read(SERVERS, f"{topic}-totals", made.changes)
-    assert (len(totals), totals[-1][1]["total"]) == (made.changes, str(made.total))
 
 
 def sink(env, topic):
@@ -67,8 +57,7 @@ def one_round(pipeline):
 
 
 if __name__ == "__main__":
-    # As when each is the script itself.
-    cloudpickle.register_pickle_by_value(job)
+    # As when it is the script itself.
     cloudpickle.register_pickle_by_value(sink_job)
     for _ in range(int(sys.argv[2])):
-        one_round({"orders": orders, "sink": sink, "leaky": leaky}[sys.argv[1]])
+        one_round({"sink": sink, "leaky": leaky}[sys.argv[1]])

@@ -34,7 +34,7 @@ class Safe(SafeMapFunction):
 
 
 def timed_block(size: int, log: Path, _: int) -> Iterator[int]:
-    """The chained function and the output pull each record in turn, so their time is in this."""
+    """The chained function pulls each record in turn, so its time is in this."""
     started = time.perf_counter()
     yield from range(size)
     with log.open("a") as rates:
@@ -43,17 +43,18 @@ def timed_block(size: int, log: Path, _: int) -> Iterator[int]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, default=5000, help="in a block")
-    parser.add_argument("--blocks", type=int, default=300)
+    parser.add_argument("--records", type=int, default=2000, help="in a block")
+    parser.add_argument("--blocks", type=int, default=150)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         logs = {kind: Path(folder, kind.__base__.__name__) for kind in (Safe, Plain)}
         # With a bundle for each block, the one task hands a block to one function, then one to the other.
         env, stream = harness.numbers(args.blocks, settings={"python.fn-execution.bundle.size": "1"})
         for kind, log in logs.items():
-            stream.flat_map(partial(timed_block, args.records, log), Types.LONG()).map(
-                kind(), Types.BOOLEAN()
-            )
+            records = stream.flat_map(partial(timed_block, args.records, log), Types.LONG())
+            records.map(kind(), Types.BOOLEAN()).filter(
+                bool
+            )  # no output, whose cost would hide the function's
         env.execute()
         rates = {log.name: [float(rate) for rate in log.read_text().split()] for log in logs.values()}
     harness.print_rates(

@@ -1,4 +1,7 @@
-"""Upserts a second into MongoDB and Elasticsearch: our sinks beside the usual ways, on one input."""
+"""Upserts a second into MongoDB and Elasticsearch: our sinks beside the usual ways, on one input.
+
+On Flink 1.20, MongoSink's peer is Flink's own Java connector instead.
+"""
 
 import argparse
 import itertools
@@ -23,13 +26,12 @@ from safeflink.testing import service
 
 BATCH = 1000
 NAME = "bench"
+JAVA_CONNECTOR = "org.apache.flink:flink-connector-mongodb:1.1.0-1.18"
 Document = dict[str, Any]
 
 
 class Mongo:
     sink = MongoSink
-    connector = "org.apache.flink:flink-connector-mongodb:1.1.0-1.18"
-    connector_options = f"'connector'='mongodb', 'uri'='{{url}}', 'database'='{NAME}', 'collection'='{NAME}'"
 
     def __init__(self, url: str) -> None:
         self.client = pymongo.MongoClient(url)
@@ -46,9 +48,6 @@ class Mongo:
         # Ordered, the driver's default: an unordered bulk could swap two writes to one id.
         self.collection.bulk_write([pymongo.ReplaceOne({"_id": d["_id"]}, d, upsert=True) for d in documents])
 
-    def find(self, key: str) -> Document | None:
-        return self.collection.find_one({"_id": key})
-
     def count_and_drop(self) -> int:
         count = self.collection.count_documents({})
         self.collection.drop()
@@ -57,8 +56,6 @@ class Mongo:
 
 class Search:
     sink = ElasticsearchSink
-    connector = "org.apache.flink:flink-sql-connector-elasticsearch7:3.0.1-1.17"
-    connector_options = f"'connector'='elasticsearch-7', 'hosts'='{{url}}', 'index'='{NAME}'"
 
     def __init__(self, url: str) -> None:
         self.client = Elasticsearch(url, request_timeout=60)
@@ -72,9 +69,6 @@ class Search:
 
     def write_many(self, documents: list[Document]) -> None:
         helpers.bulk(self.client, documents, index=NAME, chunk_size=BATCH)
-
-    def find(self, key: str) -> Document | None:
-        return self.client.options(ignore_status=(404, 503)).get(index=NAME, id=key).body.get("_source")
 
     def count_and_drop(self) -> int:
         self.client.indices.refresh(index=NAME)
@@ -165,21 +159,22 @@ class Bench:
     def java_connector(self, count: int) -> None:
         """No Python sees a record, so the clock runs from the first stored document to the last."""
         env, stream = harness.numbers(count, checkpoint_ms=5000)
-        env.add_jars(*(jar.as_uri() for jar in class_path([self.target.connector]).glob("*.jar")))
+        env.add_jars(*(jar.as_uri() for jar in class_path([JAVA_CONNECTOR]).glob("*.jar")))
         tables = StreamTableEnvironment.create(env)
         tables.create_temporary_view("numbers", stream)
-        key = "_id" if self.target is Mongo else "id"
         tables.execute_sql(
-            f"CREATE TABLE target ({key} STRING PRIMARY KEY NOT ENFORCED, n BIGINT, `user` BIGINT, cents BIGINT, "
-            f"status STRING, note STRING) WITH ({self.target.connector_options.format(url=self.url)})"
+            "CREATE TABLE target (_id STRING PRIMARY KEY NOT ENFORCED, n BIGINT, `user` BIGINT, cents BIGINT, "
+            "status STRING, note STRING) "
+            f"WITH ('connector'='mongodb', 'uri'='{self.url}', 'database'='{NAME}', 'collection'='{NAME}')"
         )
         job = tables.execute_sql(
             f"INSERT INTO target SELECT 'order-' || CAST(MOD(f0, {self.ids or count}) AS STRING), f0, "
             "MOD(f0, 1000), MOD(f0 * 7, 10000), 'placed', REPEAT('x', 60) FROM numbers"
         )
-        ended, target = job.get_job_client().get_job_execution_result(), self.target(self.url)
+        ended, target = job.get_job_client().get_job_execution_result(), Mongo(self.url)
         for n, mark in [(0, self.watch.start), (count - 1, self.watch.stop)]:
-            while (target.find(make_document(n, self.ids)["_id"]) or {"n": -1})["n"] < n and not ended.done():
+            wanted = {"_id": make_document(n, self.ids)["_id"], "n": {"$gte": n}}
+            while not target.collection.find_one(wanted) and not ended.done():
                 time.sleep(0.025)
             mark()
         job.wait()
@@ -207,8 +202,11 @@ def compare(bench: Bench, records: int, runs: int) -> None:
         "PyFlink, unsafe buffer": (bench.unsafe_buffer, records),
         "Python bulk loop, no Flink": (bench.plain_loop, records),
     }
-    if flink_line() == "1.20":  # Flink's connectors for these two have no release for 2.2
-        variants["Flink's Java connector, in SQL"] = (bench.java_connector, records)
+    if flink_line() == "1.20" and bench.target is Mongo:
+        variants = {
+            "safeflink": (bench.ours, records),
+            "Flink's Java connector": (bench.java_connector, records),
+        }
     rates: dict[str, list[float]] = {name: [] for name in variants}
     for _ in range(runs):
         for name, (variant, count) in variants.items():

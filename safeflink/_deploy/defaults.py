@@ -19,7 +19,7 @@ def production_defaults(
     checkpoint_seconds: float = 10,
     checkpoint_dir: str | os.PathLike[str] | None = None,
 ) -> dict[str, str]:
-    """Turn on retained checkpoints, restarts with back-off and RocksDB, and return what was set.
+    """Turn on retained checkpoints, restarts with back-off and a state backend, and return what was set.
 
     What Flink's configuration, the command line or an earlier call on ``env`` has set is left alone, and
     also wins over the two arguments.
@@ -38,7 +38,9 @@ def production_defaults(
         "execution.checkpointing.externalized-checkpoint-retention": "RETAIN_ON_CANCELLATION",
         "execution.checkpointing.tolerable-failed-checkpoints": "3",
         "execution.checkpointing.incremental": "true",
-        "state.backend.type": "rocksdb",
+        # A Python worker's state request can reach RocksDB after a failed task has closed it, which crashes
+        # the JVM (FLINK-40135). Thread mode has no such worker.
+        "state.backend.type": "rocksdb" if given.get("python.execution-mode") == "thread" else "hashmap",
         "restart-strategy.type": "exponential-delay",
         "restart-strategy.exponential-delay.initial-backoff": "1 s",
         "restart-strategy.exponential-delay.max-backoff": "1 min",

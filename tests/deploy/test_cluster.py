@@ -101,7 +101,7 @@ def survive_a_kill_and_stop(cluster, job):
     job.check(since=0)
     config = cluster.get(f"/jobs/{running}/checkpoints/config")
     assert config["interval"] == 1000, "the cluster's setting wins over the default"
-    assert "RocksDB" in config["state_backend"]
+    assert config["externalization"]["enabled"], "a default applies where the cluster is silent"
     wait_until(lambda: cluster.checkpoints(running)["completed"], "a checkpoint")
     job.send(1)
     cluster.kill_a_task_manager(running)

@@ -17,14 +17,19 @@ def env_with(settings):
     return StreamExecutionEnvironment(flink.StreamExecutionEnvironment(configuration._j_configuration))
 
 
-def test_a_bare_local_job_gets_checkpoints_back_off_and_rocksdb(flink, tmp_path, monkeypatch):
+def test_a_bare_local_job_gets_checkpoints_back_off_and_heap_state(flink, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     env = env_with({"execution.target": "local"})
     chosen = production_defaults(env)
     assert env.get_checkpoint_config().get_checkpoint_interval() == 10_000
     assert settings_of(env)["execution.checkpointing.dir"] == f"file://{tmp_path}/checkpoints"
-    assert (chosen["state.backend.type"], chosen["restart-strategy.type"]) == ("rocksdb", "exponential-delay")
+    assert (chosen["state.backend.type"], chosen["restart-strategy.type"]) == ("hashmap", "exponential-delay")
     assert production_defaults(env, checkpoint_seconds=1) == {}
+
+
+def test_rocksdb_is_chosen_only_where_no_worker_can_outlive_it(flink, tmp_path):
+    env = env_with({"python.execution-mode": "thread"})
+    assert production_defaults(env, checkpoint_dir=tmp_path)["state.backend.type"] == "rocksdb"
 
 
 def test_what_is_set_is_left_alone_also_under_an_older_name(flink):

@@ -224,13 +224,21 @@ class _Test:
             try:
                 return self._session.wire.ask("host", request, remaining)
             except RuntimeError as error:
-                raise _CannotJudge(f"The job's JVM did not answer: {cause_of(str(error))}") from error
+                raise _CannotJudge(self._why_silent(cause_of(str(error)))) from error
             except OSError:
                 time.sleep(_POLL)
         failure = f" Its last failure: {self._own_failure}" if self._own_failure else ""
         raise _CannotJudge(
             f"The time limit of {self._limit:g} s ran out at this step: {self._stage}.{failure}"
         )
+
+    def _why_silent(self, cause: str) -> str:
+        time.sleep(1)  # A JVM that is going down drops its connections first.
+        self._notes += self._session.wire.new_notes()
+        jvms = {note["jvm"] for note in self._notes if note["event"] == "jvm"}
+        if any(process.pid in jvms for process in self._session.processes()):
+            return f"The job's JVM did not answer: {cause}"
+        return "The job's JVM crashed or was killed. Set FLINK_LOG_DIR to keep its log."
 
     def _off_the_clock(self, callback: Callable[..., object], *arguments: int) -> None:
         began = time.monotonic()

@@ -113,3 +113,15 @@ def test_a_job_that_ends_at_once(tmp_path):
 def test_a_function_that_cannot_open(tmp_path):
     reason = reason_for(tmp_path, PIPELINE.format("raise ConnectionError('no database')"))
     assert f"ConnectionError: no database (at {tmp_path / 'my job.py'}:4)" in reason
+
+
+@pytest.mark.flink
+def test_a_jvm_that_dies(tmp_path):
+    source = (
+        "import psutil, time\n"
+        "from pyflink.java_gateway import get_gateway\n"
+        "get_gateway()\n"
+        "for child in psutil.Process().children(): child.kill()\n"
+        "time.sleep(600)\n"
+    )
+    assert "JVM crashed or was killed" in reason_for(tmp_path, source, "--timeout", 60)

@@ -1,8 +1,8 @@
 """Every kind of function in a real job, so that each of PyFlink's adapters is known to work with ours."""
 
 import pytest
+from pyflink import datastream
 from pyflink.common import Time, Types
-from pyflink.datastream import AsyncDataStream
 from pyflink.datastream.state import MapStateDescriptor
 from pyflink.datastream.window import CountTumblingWindowAssigner
 from pyflink.table import DataTypes, StreamTableEnvironment
@@ -92,7 +92,7 @@ def test_each_kind_is_opened_once_used_and_closed_once(flink, mode):
     stream.connect(rules).process(new("BroadcastProcess"))
     keyed.connect(rules).process(new("KeyedBroadcastProcess"))
     if mode != "thread":
-        AsyncDataStream.unordered_wait(stream, new("Async"), Time.seconds(30))
+        datastream.AsyncDataStream.unordered_wait(stream, new("Async"), Time.seconds(30))
     tables = StreamTableEnvironment.create(env)
     table = tables.from_data_stream(stream).select(
         udf(new("Scalar"), result_type=DataTypes.INT())(col("f0")).alias("n")

@@ -25,6 +25,7 @@ import org.apache.flink.runtime.executiongraph.AccessExecutionVertex;
 import org.apache.flink.runtime.executiongraph.ErrorInfo;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.operators.coordination.CoordinationRequestGateway;
+import org.apache.flink.runtime.taskexecutor.TaskExecutor;
 import org.apache.flink.runtime.taskexecutor.slot.TaskSlotTable;
 import org.apache.flink.runtime.taskmanager.Task;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
@@ -252,6 +253,15 @@ public class LeakTest extends StreamExecutionEnvironment {
             return running;
         }
 
+        /** A cancel can race with a bundle's end inside Beam and stop the TaskManager; a real cluster gets a new one. */
+        void replaceLostTaskManager() throws Exception {
+            List managers = (List) field(cluster, "taskManagers");
+            TaskExecutor last = (TaskExecutor) managers.get(managers.size() - 1);
+            if (last.getTerminationFuture().isDone() && !result.isDone() && cluster.isRunning()) {
+                cluster.startTaskManager();
+            }
+        }
+
         Map describe() throws Exception {
             Map job = new HashMap();
             job.put("ended", Boolean.valueOf(result.isDone()));
@@ -263,6 +273,7 @@ public class LeakTest extends StreamExecutionEnvironment {
                 if (result.isDone()) {
                     result.get();
                 } else {
+                    replaceLostTaskManager();
                     describeLive(job);
                 }
             } catch (NoSuchFieldException error) {

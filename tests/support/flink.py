@@ -113,6 +113,9 @@ class Job:
     def until(self, condition, what, seconds=60):
         def reached():
             ended = self.is_done()
+            # Beam can take the TaskManager down with a cancelled task; a real cluster would get a new one.
+            if not ended and self._task_manager_is_lost() and not self.is_done():
+                self._cluster.startTaskManager()
             if not (result := condition()) and ended:
                 self.wait()
                 raise AssertionError(f"The job ended before {what}")
@@ -125,9 +128,15 @@ class Job:
             self._client.cancel()
         wait_until(lambda: self.is_done() and not self._cluster.isRunning(), "the cluster to stop")
 
+    def _task_managers(self):
+        return list(get_field_value(self._cluster, "taskManagers").toArray())
+
+    def _task_manager_is_lost(self):
+        return any(last.getTerminationFuture().isDone() for last in self._task_managers()[-1:])
+
     def fail_task(self, name=""):
         """Fail, on the Java side, a running task whose name holds ``name``."""
-        slots = get_field_value(get_field_value(self._cluster, "taskManagers").get(0), "taskSlotTable")
+        slots = get_field_value(self._task_managers()[-1], "taskSlotTable")
         tasks = slots.getTasks(self._client.getJobID())
         task = next(task for task in tasks if name in task.getTaskInfo().getTaskName())
         task.failExternally(get_gateway().jvm.RuntimeException("forced by the test"))

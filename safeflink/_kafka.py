@@ -8,8 +8,8 @@ from pyflink.datastream import DataStream, StreamExecutionEnvironment
 from pyflink.datastream.connectors.kafka import KafkaSink, KafkaSource
 from pyflink.java_gateway import get_gateway
 
-from safeflink import _internals
 from safeflink._errors import SafeflinkError
+from safeflink._internals.graph import environment_of, java_stream
 from safeflink._jars import add_connectors
 from safeflink._java import java_class
 
@@ -62,7 +62,7 @@ def write_kafka(
         properties: For the Java producer. ``transaction.timeout.ms`` is 15 minutes unless given.
     """
     _check_type(stream.get_type())
-    env = _internals.environment_of(stream)
+    env = environment_of(stream)
     if not env.get_checkpoint_config().is_checkpointing_enabled():
         raise SafeflinkError(
             "write_kafka() commits at checkpoints, and this job takes none: call production_defaults(env) "
@@ -77,7 +77,7 @@ def write_kafka(
     sink = _build(builder, servers, {"transaction.timeout.ms": _TRANSACTION_TIMEOUT_MS, **(properties or {})})
     attached = stream.sink_to(KafkaSink(sink)).name(topic).uid(uid)
     # At any other parallelism Flink would deal the records out in turn, and one key's would lose their order.
-    parallelism = _internals.java_stream(stream).getParallelism()
+    parallelism = java_stream(stream).getParallelism()
     if parallelism != env.get_parallelism():
         attached.set_parallelism(parallelism)
 

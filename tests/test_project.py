@@ -87,3 +87,9 @@ def test_imports_point_one_way():
 def test_examples_use_public_names_only():
     names = {name for path in (ROOT / "examples").rglob("*.py") for name in imported_names(path)}
     assert [name for name in names if name.startswith("safeflink") and "._" in name] == []
+
+
+def test_pyflinks_private_parts_are_used_in_one_package():
+    sources = [*(ROOT / "safeflink").rglob("*.py"), *(ROOT / "examples").rglob("*.py")]
+    private = re.compile(r"\._j_|pyflink\.fn_execution|apache_beam\.")
+    assert {path.parent.name for path in sources if private.search(path.read_text())} == {"_internals"}

@@ -4,8 +4,8 @@ from typing import Any
 
 from pyflink.common import Configuration
 
-from safeflink._cdc._internals import java_env
 from safeflink._errors import SafeflinkError
+from safeflink._internals.graph import settings_of
 
 _FLINK_CHECKPOINT_TIMEOUT_MS = 10 * 60 * 1000
 _CHECKPOINT_TIMEOUT_MS = 60 * 60 * 1000
@@ -19,7 +19,7 @@ _DEFAULTS = {
 
 def prepare(env: Any, who: str, why: str) -> None:
     """Refuse a job without aligned checkpoints, and set the defaults that its author has left open."""
-    java = java_env(env)
+    chosen = settings_of(env).keys()
     checkpoints = env.get_checkpoint_config()
     if not checkpoints.is_checkpointing_enabled():
         raise SafeflinkError(
@@ -30,7 +30,6 @@ def prepare(env: Any, who: str, why: str) -> None:
             f"{who} needs aligned checkpoints to keep the changes to one key in order: "
             "turn unaligned checkpoints off."
         )
-    chosen = set(java.getConfiguration().toMap())
     if (
         "execution.checkpointing.timeout" not in chosen
         and checkpoints.get_checkpoint_timeout() == _FLINK_CHECKPOINT_TIMEOUT_MS

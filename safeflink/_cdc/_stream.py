@@ -10,9 +10,9 @@ from pyflink.common import Types
 from pyflink.datastream import DataStream
 from pyflink.java_gateway import get_gateway
 
-from safeflink._cdc._internals import LazyStream, java_env
 from safeflink._change import Change
 from safeflink._errors import SafeflinkError, redact
+from safeflink._internals.graph import LazyStream, java_env
 from safeflink._java import java_class
 
 Start = Literal["snapshot", "latest"] | datetime

@@ -6,9 +6,9 @@ import os
 from pyflink.common import Configuration
 from pyflink.datastream import StreamExecutionEnvironment
 
-from safeflink._deploy._internals import settings_of
 from safeflink._deploy.settings import folder_uri, unset
 from safeflink._errors import SafeflinkError
+from safeflink._internals.graph import is_thread_mode, settings_of
 
 _DIRECTORY = "execution.checkpointing.dir"
 
@@ -40,7 +40,7 @@ def production_defaults(
         "execution.checkpointing.incremental": "true",
         # A Python worker's state request can reach RocksDB after a failed task has closed it, which crashes
         # the JVM (FLINK-40135). Thread mode has no such worker.
-        "state.backend.type": "rocksdb" if given.get("python.execution-mode") == "thread" else "hashmap",
+        "state.backend.type": "rocksdb" if is_thread_mode(env) else "hashmap",
         "restart-strategy.type": "exponential-delay",
         "restart-strategy.exponential-delay.initial-backoff": "1 s",
         "restart-strategy.exponential-delay.max-backoff": "1 min",

@@ -17,7 +17,7 @@ from safeflink._cdc._stream import ChangeStream, check_positive, java_errors
 from safeflink._errors import SafeflinkError, require
 from safeflink._hudi import _schema
 from safeflink._hudi._layout import Layout, LayoutFile, table_uri
-from safeflink._internals import environment_of, java_stream
+from safeflink._internals.graph import environment_of, java_stream
 from safeflink._jars import add_connectors, flink_line
 from safeflink._java import java_class
 from safeflink._sinks import dead_letter

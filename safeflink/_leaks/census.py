@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from safeflink._leaks._internals import WORKER_COMMANDS
+from safeflink._internals.hooks import WORKER_COMMANDS
 from safeflink._leaks.origin import Origin
 from safeflink._leaks.session import Session
 

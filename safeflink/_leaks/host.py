@@ -11,7 +11,8 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from safeflink._leaks import _internals, probe
+from safeflink._internals import hooks
+from safeflink._leaks import probe
 from safeflink._leaks.origin import whose
 from safeflink._leaks.wire import FOLDER_VARIABLE, Wire
 
@@ -26,8 +27,8 @@ class _Host:
         self._script = {"ended": False, "failure": ""}
 
     def run(self, script: Callable[[], None]) -> None:
-        _internals.when_jvm_starts("LeakTest", self._take_over)
-        _internals.when_stream_is_reduced(self._note_reduce)
+        hooks.when_jvm_starts(self._take_over)
+        hooks.when_stream_is_reduced(self._note_reduce)
         handlers = {
             "status": self._status,
             "threads": self._later_threads,
@@ -48,7 +49,8 @@ class _Host:
         self._script = {"ended": True, "failure": failure}
         threading.Event().wait()
 
-    def _take_over(self, java: Any) -> None:
+    def _take_over(self, gateway: Any) -> None:
+        java = _load_java(gateway)
         java.install(self._execution_mode)
         self._first_threads = set(json.loads(java.threads()))
         self._wire.note("jvm", jvm=java.pid())
@@ -72,6 +74,29 @@ class _Host:
             elif whose(frame.filename) not in ("probe", "safeflink"):
                 self._wire.note("reduce", method=method, site=f"{frame.filename}:{frame.lineno}")
                 return
+
+
+def _load_java(gateway: Any) -> Any:
+    """``LeakTest.java``, behind a connection of its own.
+
+    Each connection has its Java thread, and PyFlink keeps the job's jars in that thread's class loader, so a
+    second user would make the script lose them.
+    """
+    from py4j.java_gateway import GatewayParameters, JavaGateway
+    from pyflink.util.java_utils import create_url_class_loader
+
+    from safeflink._java import java_class
+
+    port = gateway.gateway_parameters.port
+    own = JavaGateway(gateway_parameters=GatewayParameters(port=port, enable_memory_management=False))
+
+    def add_jars(uri: str) -> None:
+        thread = own.jvm.Thread.currentThread()
+        urls = [own.jvm.java.net.URL(uri)]
+        thread.setContextClassLoader(create_url_class_loader(urls, thread.getContextClassLoader()))
+
+    java_class(types.SimpleNamespace(add_jars=add_jars), "LeakTest")
+    return own.jvm.safeflink.LeakTest
 
 
 def _run_script(path: str, arguments: list[str]) -> None:

@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from safeflink._leaks._internals import wrap
+from safeflink._internals.hooks import wrap
 from safeflink._leaks.origin import STAMP, Origin, origin_of
 from safeflink._leaks.wire import Wire
 

@@ -9,7 +9,9 @@ import time
 from types import FrameType
 from typing import Literal, TypedDict
 
-_OWN = os.path.dirname(__file__) + os.sep
+from safeflink._internals import hooks
+
+_OWN = os.path.dirname(__file__) + os.sep, hooks.__file__
 _SAFEFLINK = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STDLIB = os.path.dirname(os.__file__) + os.sep, sysconfig.get_path("platstdlib") + os.sep
 _FLINK = {"pyflink", "apache_beam", "py4j"}

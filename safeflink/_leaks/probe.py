@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from safeflink._leaks import _internals
+from safeflink._internals import hooks
 from safeflink._leaks.ledger import Ledger
 from safeflink._leaks.origin import whose
 from safeflink._leaks.tracer import Tracer
@@ -44,15 +44,15 @@ class _Probe:
         }
         self._wire.serve(f"probe-{os.getpid()}", handlers)
         self._ledger.install()
-        _internals.when_function_loads(self._watch)
-        _internals.when_operator_is_open(lambda: self._wire.note("open"))
-        _internals.when_worker_process_ends(self._leave)
+        hooks.when_function_loads(self._watch)
+        hooks.when_operator_is_open(lambda: self._wire.note("open"))
+        hooks.when_worker_process_ends(self._leave)
 
     def _list(self) -> dict[str, Any]:
         return {"threads": self._ledger.threads(), "descriptors": self._ledger.descriptors()}
 
     def _watch(self, function: Any) -> None:
-        stock = [each for each in _internals.user_functions(function) if not is_safe(each)]
+        stock = [each for each in hooks.user_functions(function) if not is_safe(each)]
         helped = any(_has_own_close(each) for each in stock)
         opening = function.open
 
@@ -61,7 +61,7 @@ class _Probe:
             self._close_skipped()
             if helped:
                 self._unclosed[id(function)] = (time.time(), function)
-                _internals.wrap(function, "close", close_once)
+                hooks.wrap(function, "close", close_once)
             tracer = Tracer(self._ledger, self._wire)
             try:
                 return opening(*args, **kwargs)
@@ -78,7 +78,7 @@ class _Probe:
             ended = opened_before or self._wire.last_attempt_ended()
             for opened, function in reversed(list(self._unclosed.values())):
                 if opened < ended and id(function) in self._unclosed:
-                    names = [type(each).__name__ for each in _internals.user_functions(function)]
+                    names = [type(each).__name__ for each in hooks.user_functions(function)]
                     self._wire.note("skipped", functions=names)
                     closer = threading.Thread(target=_close, args=(function,), name="leaktest", daemon=True)
                     closer.start()

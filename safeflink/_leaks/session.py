@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from safeflink._leaks._internals import WORKER_MODE_VARIABLE
+from safeflink._internals.hooks import WORKER_MODE_VARIABLE
 from safeflink._leaks.origin import whose
 from safeflink._leaks.wire import FOLDER_VARIABLE, Wire
 

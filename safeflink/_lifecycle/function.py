@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
-from safeflink import _internals
 from safeflink._errors import SafeflinkError
+from safeflink._internals import runtime
 from safeflink._lifecycle.loop import Loop, settle
 from safeflink._lifecycle.pickling import checked_state
 from safeflink._lifecycle.resource import NotOpen, Resource, closer_for, is_thread_bound
@@ -90,7 +90,7 @@ class Lifecycle:
 
     def _safe_close(self) -> None:
         scope = self._safe_scope
-        if scope is not None and not _internals.close_is_premature():
+        if scope is not None and not runtime.close_is_premature():
             scope.close()
 
     def _safe_prepare(self, scope: Scope, context: Any) -> None:
@@ -107,9 +107,9 @@ class Lifecycle:
         return next((name for name, d in self._safe_find_descriptions().items() if d is description), "?")
 
     def _safe_new_scope(self, context: Any) -> Scope:
-        worker, attempt = _internals.current_worker(), None
+        worker, attempt = runtime.current_worker(), None
         # When Flink restarts only one region of a job, the harness lives on: only the attempt changes.
-        if worker and not worker.embedded and self._safe_token and (run := _internals.attempt_of(context)):
+        if worker and not worker.embedded and self._safe_token and (run := runtime.attempt_of(context)):
             attempt = Attempt(self._safe_token, *run)
         return Scope(self._safe_name(), self.close_timeout, worker, attempt)
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 from pyflink.datastream import functions
 
-from safeflink import _internals
+from safeflink._internals import runtime
 from safeflink._lifecycle.function import Lifecycle
 from safeflink._lifecycle.resource import Resource
 
@@ -29,14 +29,14 @@ class _OpensOnFirstUse(Lifecycle):
 
     def _safe_call(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         if self._safe_scope is None:
-            self._safe_open(_internals.running_context())
+            self._safe_open(runtime.running_context())
         return getattr(type(self), name)(self, *args, **kwargs)
 
     def _safe_missing(self, description: Resource) -> Any:
         if self._safe_scope is not None:
             return super()._safe_missing(description)
         name = self._safe_name_of(description)
-        self._safe_open(_internals.running_context())
+        self._safe_open(runtime.running_context())
         return vars(self)[name]
 
 
@@ -51,7 +51,7 @@ class SafeReduceFunction(_OpensOnFirstUse, functions.ReduceFunction):
     def _safe_open(self, *args: Any, **kwargs: Any) -> None:
         super()._safe_open(*args, **kwargs)
         if args:
-            _internals.pin_reduce_state(args[0])
+            runtime.pin_reduce_state(args[0])
 
 
 class SafeAggregateFunction(_OpensOnFirstUse, functions.AggregateFunction):

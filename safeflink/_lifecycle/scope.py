@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from safeflink._errors import SafeflinkError, describe
-from safeflink._internals import Worker
+from safeflink._internals.runtime import Worker
 
 _log = logging.getLogger("safeflink")
 _WATCH_INTERVAL = 0.1

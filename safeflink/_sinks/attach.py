@@ -7,8 +7,8 @@ from pyflink.common.typeinfo import BasicTypeInfo, PickledBytesTypeInfo
 from pyflink.datastream import DataStream, KeyedStream
 from pyflink.java_gateway import get_gateway
 
-from safeflink import _internals
 from safeflink._errors import SafeflinkError
+from safeflink._internals.graph import environment_of, is_thread_mode, java_stream
 from safeflink._java import java_class
 from safeflink._sinks.base import BatchSink
 from safeflink._sinks.writer import Writer
@@ -49,14 +49,14 @@ def attach_batch_sink(
 ) -> None:
     sink._check_options()
     name = name or type(sink).__name__
-    source = _internals.java_stream(stream).getTransformation()
+    source = java_stream(stream).getTransformation()
     if not _is_repartitioned(source):
         parallelism = parallelism or source.getParallelism()
         if parallelism != source.getParallelism():
             stream = _keyed_by_id(stream, sink)
 
     steps = []
-    if _internals.is_thread_mode(stream) and not isinstance(
+    if is_thread_mode(environment_of(stream)) and not isinstance(
         stream.get_type(), BasicTypeInfo | PickledBytesTypeInfo
     ):
         # Thread mode converts each Row or tuple of an array into one reused buffer, so all would equal the last.
@@ -84,14 +84,14 @@ def _keyed_by_id(stream: DataStream, sink: BatchSink) -> DataStream:
 
 def _batched(stream: DataStream, sink: BatchSink) -> DataStream:
     flink = get_gateway().jvm.org.apache.flink
-    java_stream = _internals.java_stream(stream)
+    records = java_stream(stream)
     keyed = isinstance(stream, KeyedStream)
-    record_type = java_stream.getType().getTypeAt(1) if keyed else java_stream.getType()
-    batcher = java_class(_internals.environment_of(stream), "Batcher")(
+    record_type = records.getType().getTypeAt(1) if keyed else records.getType()
+    batcher = java_class(environment_of(stream), "Batcher")(
         record_type, keyed, sink.batch_size, sink.batch_bytes, round(sink.max_delay * 1000)
     )
     # An array, not a list: thread mode does not unpickle the elements of a list.
     batch_type = flink.api.java.typeutils.ObjectArrayTypeInfo.getInfoFor(record_type)
-    batches = java_stream.transform("batch", batch_type, batcher)
+    batches = records.transform("batch", batch_type, batcher)
     batches.getTransformation().setChainingStrategy(flink.streaming.api.operators.ChainingStrategy.ALWAYS)
     return DataStream(batches)

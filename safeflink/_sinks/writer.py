@@ -9,8 +9,8 @@ from concurrent.futures import Future, wait
 from functools import partial
 from typing import Any
 
-from safeflink import _internals
 from safeflink._errors import SafeflinkError
+from safeflink._internals import runtime
 from safeflink._lifecycle.kinds import SafeProcessFunction
 from safeflink._sinks.base import BatchSink
 
@@ -64,7 +64,7 @@ class _SinkThread:
         if self._pending is None:
             return None
         while wait([self._pending], timeout=0.2).not_done:
-            if self._closed or _internals.task_is_interrupted():
+            if self._closed or runtime.task_is_interrupted():
                 raise SafeflinkError(f"{self._name}'s task was stopped in the middle of a write.")
         result, self._pending = self._pending.result(), None
         return result

@@ -10,9 +10,9 @@ import pytest
 
 from safeflink import HudiSink, SafeflinkError, mongo_cdc, mysql_cdc, write_to
 from safeflink._cdc import _mongo_values, _mysql_values
-from safeflink._cdc._internals import java_env
 from safeflink._cdc._mongo import Address
 from safeflink._cdc._mysql import Table, _id_range
+from safeflink._internals.graph import java_env
 from safeflink._jars import connector_jars
 from safeflink.testing import service
 

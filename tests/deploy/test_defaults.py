@@ -4,7 +4,7 @@ from pyflink.datastream import StreamExecutionEnvironment
 from pyflink.java_gateway import get_gateway
 
 from safeflink import SafeflinkError, production_defaults
-from safeflink._deploy._internals import settings_of
+from safeflink._internals.graph import settings_of
 
 pytestmark = pytest.mark.flink
 

@@ -11,7 +11,7 @@ def _start() -> None:
     # The worker may be another interpreter, which has PyFlink but not safeflink.
     sys.path.append(os.path.normpath(os.path.join(here, "..", "..", "..")))
     try:
-        from safeflink._leaks._internals import when_worker_starts
+        from safeflink._internals.hooks import when_worker_starts
     finally:
         sys.path.pop()
 

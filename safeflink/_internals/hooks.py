@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from importlib.machinery import ModuleSpec
-from types import ModuleType, SimpleNamespace
+from types import ModuleType
 from typing import Any
 
 _UNPICKLER = "pyflink.fn_execution.pickle"
@@ -127,30 +127,12 @@ def when_worker_process_ends(action: Callable[[], None]) -> None:
     )
 
 
-def when_jvm_starts(java_name: str, action: Callable[[Any], None]) -> None:
-    """Hand over one of our Java classes as soon as the script has started its JVM.
-
-    The class is called through a connection of its own. Each connection has its Java thread, and PyFlink
-    keeps the job's jars in that thread's class loader, so a second user would make the script lose them.
-    """
+def when_jvm_starts(action: Callable[[Any], None]) -> None:
+    """Hand over the Py4J gateway as soon as the script has started its JVM."""
 
     def around(import_view: Callable[[Any], None], gateway: Any) -> None:
-        from py4j.java_gateway import GatewayParameters, JavaGateway
-        from pyflink.util.java_utils import create_url_class_loader
-
-        from safeflink._java import java_class
-
         import_view(gateway)
-        port = gateway.gateway_parameters.port
-        own = JavaGateway(gateway_parameters=GatewayParameters(port=port, enable_memory_management=False))
-
-        def add_jars(uri: str) -> None:
-            thread = own.jvm.Thread.currentThread()
-            urls = [own.jvm.java.net.URL(uri)]
-            thread.setContextClassLoader(create_url_class_loader(urls, thread.getContextClassLoader()))
-
-        java_class(SimpleNamespace(add_jars=add_jars), java_name)
-        action(getattr(own.jvm.safeflink, java_name))
+        action(gateway)
 
     _after_import("pyflink.java_gateway", lambda module: wrap(module, "import_flink_view", around))
 

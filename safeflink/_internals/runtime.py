@@ -1,4 +1,4 @@
-"""Everything that the lifecycle and the sinks need from PyFlink's and Beam's private parts.
+"""What a function needs to know of the worker that runs it.
 
 PyFlink tells a function neither which worker runs it nor when that worker stops, so both are read off
 the call stack. Whatever is not as expected raises: a guarantee must not lapse in silence.
@@ -102,26 +102,6 @@ def pin_reduce_state(context: Any) -> None:
         return context.get_reducing_state(descriptor)
 
     context.get_reducing_state = get_reducing_state
-
-
-def java_stream(stream: Any) -> Any:
-    """The Java ``DataStream`` behind a PyFlink one. A keyed stream's elements are ``Row(key, record)``."""
-    return _attribute(stream, "_j_data_stream")
-
-
-def environment_of(stream: Any) -> Any:
-    """The ``StreamExecutionEnvironment`` of a stream. Its constructor would start another loopback server."""
-    from pyflink.datastream import StreamExecutionEnvironment
-
-    env = object.__new__(StreamExecutionEnvironment)
-    env._j_stream_execution_environment = java_stream(stream).getExecutionEnvironment()
-    return env
-
-
-def is_thread_mode(stream: Any) -> bool:
-    """Whether the Python operators that are added to ``stream`` will run inside the JVM."""
-    settings = java_stream(stream).getExecutionEnvironment().getConfiguration()
-    return bool(settings.getString("python.execution-mode", "process").lower() == "thread")
 
 
 class _Mark:

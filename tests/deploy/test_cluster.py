@@ -133,11 +133,10 @@ def test_results_are_exact_through_a_kill_a_savepoint_and_a_rescale(cluster, kin
 @pytest.fixture
 def growth(cluster, kafka, mongodb, tmp_path):
     """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held after one."""
-    project = shutil.copytree(JOBS, tmp_path / "project")
-    shutil.copy(FOLDER / "sample.py", project)
+    project = shutil.copytree(FOLDER, shutil.copytree(JOBS, tmp_path / "project"), dirs_exist_ok=True)
 
-    def held_after(name, rounds):
-        options = ["-p", "2", "-Drestart-strategy.type=none", "--", name, str(rounds)]
+    def held_after(rounds, names):
+        options = ["-p", "2", "-Drestart-strategy.type=none", "--", str(rounds), *names]
         cluster.run(project / "rounds.py", *options, KAFKA_SERVERS=kafka.url, MONGODB_URI=mongodb.url)
         time.sleep(2)
         return held()
@@ -147,12 +146,12 @@ def growth(cluster, kafka, mongodb, tmp_path):
             {k: n for k, n in cluster.held().items() if not k.removeprefix("thread ").startswith(POOLS)}
         )
 
-    def measure(name, rounds, patience):
-        baseline = held_after(name, 1)
-        after, deadline = held_after(name, rounds), time.monotonic() + patience
-        while after - baseline and time.monotonic() < deadline:
+    def measure(rounds, *names, patience):
+        baseline = held_after(1, names)
+        after, deadline = held_after(rounds, names), time.monotonic() + patience
+        while (after - baseline or after["child processes"]) and time.monotonic() < deadline:
             after = held()
-        print(f"{name}, {rounds} rounds: {dict(baseline)} -> {dict(after)}")
+        print(f"{rounds} rounds of {names}: {dict(baseline)} -> {dict(after)}")
         assert after["child processes"] == 0
         return after - baseline
 
@@ -160,17 +159,13 @@ def growth(cluster, kafka, mongodb, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("cluster", ["thread"], indirect=True)
-def test_twenty_rounds_of_submit_and_cancel_leave_no_thread_or_process(growth):
-    grown = growth("sink", 20, patience=15)
-    class_loaders = grown.pop("class loaders", 0)
-    assert grown == {}
-    if class_loaders:
-        pytest.xfail(f"In thread mode the TaskManagers keep job class loaders: {class_loaders} more")
+@pytest.mark.parametrize("cluster", ["process", "thread"], indirect=True)
+def test_twenty_rounds_of_submit_and_cancel_leave_no_thread_class_loader_or_process(growth):
+    assert growth(20, "orders", "sink", patience=30) == {}
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("cluster", ["thread"], indirect=True)
 def test_control_a_leaking_function_leaves_threads_in_thread_mode(growth):
-    grown = growth("leaky", 3, patience=5)
+    grown = growth(3, "leaky", patience=5)
     assert sum(count for name, count in grown.items() if name.startswith("thread ")) >= 3 * 2

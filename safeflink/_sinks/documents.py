@@ -6,7 +6,10 @@ to find the record at fault and keep the others.
 """
 
 import abc
+import math
+from collections import ChainMap
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +17,10 @@ from typing import Any
 from safeflink._change import Change
 from safeflink._errors import SafeflinkError, describe
 from safeflink._ids import text_id
+from safeflink._lifecycle.resource import resource
 from safeflink._sinks.base import BatchSink
+
+_WORTH_A_REQUEST = 100
 
 
 class Unwritable(SafeflinkError):
@@ -39,12 +45,18 @@ class Failure:
 
     reason: str
     passing: bool
+    clash: bool = False  # another document has its unique value, which a write of this batch may yet free
 
 
 class DocumentSink(BatchSink):
-    def __init__(self, id: Callable[[Any], Any] | None, **options: Any) -> None:
+    def __init__(self, id: Callable[[Any], Any] | None, connections: int, **options: Any) -> None:
         super().__init__(**options)
         self._id = self._function_option("id", id, "lambda record: record['id']")
+        name = type(self).__name__
+        if not isinstance(connections, int) or connections < 1:
+            raise SafeflinkError(f"{name}'s connections is {connections!r}: give a whole number, 1 or more.")
+        self._connections = connections
+        self._senders = resource(partial(ThreadPoolExecutor, connections, f"safeflink-send-{name}"))
 
     def write(self, batch: list[Any]) -> None:
         """Write ``batch``, retrying only the records that the server did not take."""
@@ -53,8 +65,10 @@ class DocumentSink(BatchSink):
         while slots:
             outcomes = self._send_round(slots)
             causes = [failure.reason for failure in outcomes.values() if failure.passing]
-            failures = 0 if len(causes) < len(slots) else failures
-            stuck = len(outcomes) == len(slots)
+            failures = 0 if len(outcomes) < len(slots) else failures
+            stuck = len(outcomes) == len(slots) and all(
+                failure.clash and slots[at].one_by_one for at, failure in outcomes.items()
+            )
             slots = [slot for at, slot in enumerate(slots) if self._advance(slot, outcomes.get(at), stuck)]
             if causes:
                 failures += 1
@@ -74,7 +88,11 @@ class DocumentSink(BatchSink):
 
     def _send_round(self, slots: list[Slot]) -> dict[int, Failure]:
         """``_send`` for all that is left of a batch. No two slots share an id, so they may go in any order."""
-        return self._send(slots)
+        size = max(_WORTH_A_REQUEST, math.ceil(len(slots) / self._connections))
+        if len(slots) <= size:
+            return self._send(slots)
+        parts = [range(len(slots))[start : start + size] for start in range(0, len(slots), size)]
+        return dict(ChainMap(*self._senders.map(partial(self._send_some, slots), parts)))
 
     def _send_halves(self, slots: list[Slot], reason: str) -> dict[int, Failure]:
         """For a request that was refused whole: split it until the slot at fault stands alone."""
@@ -108,7 +126,7 @@ class DocumentSink(BatchSink):
             return failure is not None
         if failure is None:
             del slot.records[0]
-        elif stuck and not failure.passing:  # until then, another write may free the unique value it needs
+        elif not failure.passing and (stuck or not failure.clash):
             self.reject(slot.records.pop(0), failure.reason)
         return bool(slot.records)
 

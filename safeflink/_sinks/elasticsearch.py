@@ -19,12 +19,27 @@ elasticsearch = lazy_library("elasticsearch", "elasticsearch")
 
 _MAX_ID_BYTES = 512
 _PASSING = {408, 409, 429, 500, 502, 503, 504}
-# These would refuse every record, so they fail the job instead of filling the dead letters.
+# One record can make the server refuse the whole request with these.
+_SPOILED_REQUEST = {"action_request_validation_exception", "x_content_parse_exception"}
+_CHECK_ACCESS = (
+    "check the credentials and ca_certs, that the index is open and writable, "
+    "and that the user may create, read and write it"
+)
+_NEEDS_SOURCE = "for merge and upsert, use an index that keeps its _source"
+# These would refuse every record, so they fail the job instead of filling the dead letters. Each is an
+# error's type, or the start of its reason where the type is one that a bad record has too.
 _BAD_SETUP = {
-    "index_closed_exception",
-    "index_not_found_exception",
-    "security_exception",
-    "cluster_block_exception",
+    "index_closed_exception": _CHECK_ACCESS,
+    "index_not_found_exception": _CHECK_ACCESS,
+    "security_exception": _CHECK_ACCESS,
+    "cluster_block_exception": _CHECK_ACCESS,
+    "document_source_missing_exception": _NEEDS_SOURCE,
+    "routing_missing_exception": "use an index whose mapping does not require _routing",
+    "validation_exception": "if no shard can be added, delete indices or raise cluster.max_shards_per_node",
+    "no write index is defined": "set is_write_index on one of the alias's indices",
+    "alias [": "for merge, give an index, or an alias of one index",
+    "only write ops with an op_type of create": "give an index or an alias, not a data stream",
+    "pipeline with id [": "create that pipeline, or take it out of the index's settings",
 }
 
 
@@ -41,6 +56,7 @@ class ElasticsearchSink(DocumentSink):
         upsert: Update the stored document's fields with the record's, instead of replacing it.
         cache_bytes: How much each subtask remembers of the documents that it has merged.
         dead_letters: The sink for records that Elasticsearch cannot hold.
+        connections: How many requests a subtask's batch is shared between. With ``merge``, always one.
         api_key, basic_auth, ca_certs: Passed to the official client, as is all of ``client_options``.
         **options: ``BatchSink``'s options.
     """
@@ -55,13 +71,15 @@ class ElasticsearchSink(DocumentSink):
         upsert: bool = False,
         cache_bytes: int = 16 * 2**20,
         dead_letters: BatchSink | None = None,
+        connections: int = 2,
         api_key: str | tuple[str, str] | None = None,
         basic_auth: tuple[str, str] | None = None,
         ca_certs: str | None = None,
         client_options: dict[str, Any] | None = None,
         **options: float,
     ) -> None:
-        super().__init__(id, dead_letters=dead_letters, **options)
+        # The user's merge function and the cache are for one thread.
+        super().__init__(id, connections if merge is None else 1, dead_letters=dead_letters, **options)
         if merge is not None and upsert:
             raise SafeflinkError(
                 "ElasticsearchSink takes merge or upsert, not both: merge can do the upsert."
@@ -112,7 +130,7 @@ class ElasticsearchSink(DocumentSink):
             cause = describe(error)
             if error.status_code == 413:
                 return self._send_halves(slots, "it is larger than the server's http.max_content_length")
-            if error.status_code == 400 and error.message == "action_request_validation_exception":
+            if error.status_code == 400 and error.message in _SPOILED_REQUEST:
                 return self._send_halves(slots, cause)
             if error.status_code not in _PASSING:
                 raise _refused(cause) from None
@@ -138,7 +156,9 @@ class ElasticsearchSink(DocumentSink):
         for (at, source), item in zip(sent, reply["items"], strict=True):
             ((verb, result),) = item.items()
             if "error" in result:
-                if failure := _failure(result["status"], result["error"], absent_is_fine=verb == "delete"):
+                if failure := self._failure(
+                    result["status"], result["error"], absent_is_fine=verb == "delete"
+                ):
                     failures[at] = failure
             elif self._merge and source is not None:
                 self._safe_cache.put(
@@ -156,13 +176,29 @@ class ElasticsearchSink(DocumentSink):
             for at, found in zip(missing, self._client.mget(docs=wanted)["docs"], strict=True):
                 if "error" in found:
                     # A multi-get gives no status for an item; a shard that is not ready is the usual cause.
-                    if failure := _failure(None, found["error"], absent_is_fine=True):
+                    if failure := self._failure(None, found["error"], absent_is_fine=True):
                         failures[at] = failure
                 elif found["found"]:
-                    known[at] = Stored(
-                        strict_json(found["_source"]), found["_seq_no"], found["_primary_term"]
-                    )
+                    if "_source" not in found:
+                        raise _refused(f"{found['_index']} does not return its documents", _NEEDS_SOURCE)
+                    source = json.dumps(found["_source"]).encode()  # not strictly: only merge reads it
+                    known[at] = Stored(source, found["_seq_no"], found["_primary_term"])
         return known, failures
+
+    def _failure(self, status: int | None, error: dict[str, Any], *, absent_is_fine: bool) -> Failure | None:
+        kind, text = error["type"], str(error.get("reason"))
+        if absent_is_fine and kind == "index_not_found_exception":
+            return None
+        reason = f"{kind}: {text}"
+        if cause := error.get("caused_by"):
+            reason += f" ({cause.get('reason')})"
+        if status not in _PASSING:
+            if kind == "invalid_index_name_exception" and not callable(self._index):
+                raise _refused(reason, "correct the index's name")
+            for sign, fix in _BAD_SETUP.items():
+                if kind == sign or text.startswith(sign):
+                    raise _refused(reason, fix)
+        return Failure(reason, passing=status is None or status in _PASSING)
 
     def _action(self, slot: Slot, stored: Stored | None) -> tuple[bytes, bytes | None]:
         """The bulk API's action line and source line for the slot's next records, folded into one."""
@@ -245,19 +281,5 @@ def _index_name_fault(index: Any) -> str | None:
     return None
 
 
-def _failure(status: int | None, error: dict[str, Any], *, absent_is_fine: bool) -> Failure | None:
-    if absent_is_fine and error["type"] == "index_not_found_exception":
-        return None
-    reason = f"{error['type']}: {error.get('reason')}"
-    if cause := error.get("caused_by"):
-        reason += f" ({cause.get('reason')})"
-    if error["type"] in _BAD_SETUP and status not in _PASSING:
-        raise _refused(reason)
-    return Failure(reason, passing=status is None or status in _PASSING)
-
-
-def _refused(cause: str) -> SafeflinkError:
-    return SafeflinkError(
-        f"Elasticsearch refuses the writes ({cause}): check the credentials and ca_certs, that the index is "
-        "open and writable, and that the user may create, read and write it."
-    )
+def _refused(cause: str, fix: str = _CHECK_ACCESS) -> SafeflinkError:
+    return SafeflinkError(f"Elasticsearch refuses the writes ({cause}): {fix}.")

@@ -2,17 +2,12 @@
 
 import datetime
 import decimal
-import math
-from collections import ChainMap
 from collections.abc import Callable, Hashable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any
 
 from safeflink._errors import SafeflinkError, describe, lazy_library
 from safeflink._ids import text_id
 from safeflink._lifecycle.clients import mongo_client
-from safeflink._lifecycle.resource import resource
 from safeflink._sinks.base import BatchSink
 from safeflink._sinks.documents import DocumentSink, Failure, Slot, document_of, field_at_fault, id_of
 
@@ -22,13 +17,15 @@ bson = lazy_library("bson", "mongodb")
 _MAX_DOCUMENT = 16 * 2**20
 _DUPLICATE_KEY = 11000
 _WORTH_A_LOOKUP = 20
-_WORTH_A_REQUEST = 100
 # The server is changing primary, shutting down, out of reach, out of time or overloaded.
-_PASSING = {6, 7, 24, 50, 63, 64, 89, 91, 112, 133, 134, 150, 189, 262, 462, 9001, 10107}
-_PASSING |= {11600, 11601, 11602, 13388, 13435, 13436}
-# The document or its id is at fault. Any other refusal, such as a full disk, fails the job.
-_BAD_DOCUMENT = {2, 9, 14, 15, 22, 28, 52, 53, 54, 55, 56, 57, 61, 66, 121, 171, 10334, 11000}
-_BAD_DOCUMENT |= {16746, 16755, 17280, 17419, 17420}
+_PASSING = {6, 7, 24, 50, 63, 64, 89, 91, 112, 133, 134, 150, 189, 202, 262, 358, 365, 402, 406, 407, 412}
+_PASSING |= {433, 449, 450, 453, 462, 9001, 10107, 11600, 11601, 11602, 13388, 13435, 13436, 91331, 10045600}
+# One document makes the whole request unreadable: it is too deep, too large or not valid BSON.
+_UNREADABLE = {15, 22, 378, 10334}
+# For one write, the document or its id is at fault. Any other refusal, such as a full disk, fails the job.
+_BAD_DOCUMENT = _UNREADABLE | {2, 9, 14, 28, 52, 53, 54, 55, 56, 57, 61, 66, 121, 11000, 17419, 17420}
+# It has a value that a compound, geospatial, hashed, text or wildcard index cannot take.
+_BAD_DOCUMENT |= {171, 201, 13026, 13027, 13068, 16746, 16755, 16766, 16804, 17261, 17262, 17280, 7246301}
 
 
 class MongoSink(DocumentSink):
@@ -56,15 +53,7 @@ class MongoSink(DocumentSink):
         client_options: dict[str, Any] | None = None,
         **options: float,
     ) -> None:
-        super().__init__(id, dead_letters=dead_letters, **options)
-        if not isinstance(connections, int) or connections < 1:
-            raise SafeflinkError(
-                f"MongoSink's connections is {connections!r}: give a whole number, 1 or more."
-            )
-        self._connections = connections
-        self._senders = resource(
-            partial(ThreadPoolExecutor, connections, f"safeflink-send-{type(self).__name__}")
-        )
+        super().__init__(id, connections, dead_letters=dead_letters, **options)
         given = client_options or {}
         # The driver would wait for ever on a server that has stopped answering.
         defaults: dict[str, Any] = {"serverSelectionTimeoutMS": 10_000, "socketTimeoutMS": 30_000}
@@ -87,35 +76,38 @@ class MongoSink(DocumentSink):
         )
         if not self._client.write_concern.acknowledged:
             raise SafeflinkError("MongoSink cannot know that a write with w=0 arrived: remove that option.")
-        return self._client[database].get_collection(name, codec_options=codec)
+        # Our look-ups decide what is written, so they must not go to a secondary that lags.
+        primary = pymongo.ReadPreference.PRIMARY
+        return self._client[database].get_collection(name, codec_options=codec, read_preference=primary)
 
     def _locate(self, record: Any) -> tuple[Hashable | None, Any]:
         key = id_of(record, self._id)
         return (None if key is None else text_id(key)), key
 
-    def _send_round(self, slots: list[Slot]) -> dict[int, Failure]:
-        size = max(_WORTH_A_REQUEST, math.ceil(len(slots) / self._connections))
-        if len(slots) <= size:
-            return self._send(slots)
-        parts = [range(len(slots))[start : start + size] for start in range(0, len(slots), size)]
-        return dict(ChainMap(*self._senders.map(partial(self._send_some, slots), parts)))
-
     def _send(self, slots: list[Slot]) -> dict[int, Failure]:
         collection = self._collection()
         try:
-            new = _new_ids(collection, slots)
+            return self._bulk(collection, slots)
+        except (bson.errors.BSONError, OverflowError, RecursionError) as error:
+            return self._send_encodable(collection, slots) or self._send_halves(slots, describe(error)[:300])
+        except (TypeError, ValueError) as error:  # the driver has these for a record, and for a password too
+            if failures := self._send_encodable(collection, slots):
+                return failures
+            raise self._refused(describe(error)) from None
+        except pymongo.errors.PyMongoError as error:
+            code, cause = getattr(error, "code", None), describe(error)
+            if isinstance(error, pymongo.errors.ConnectionFailure) or code in _PASSING or error.timeout:
+                return dict.fromkeys(range(len(slots)), Failure(cause, passing=True))
+            if code in _UNREADABLE:
+                return self._send_encodable(collection, slots) or self._send_halves(slots, cause[:300])
+            raise self._refused(cause) from None
+
+    def _bulk(self, collection: Any, slots: list[Slot]) -> dict[int, Failure]:
+        new = _new_ids(collection, slots)
+        try:
             collection.bulk_write([_operation(slot, new) for slot in slots], ordered=False)
         except pymongo.errors.BulkWriteError as error:
             return self._item_failures(collection, slots, error.details)
-        except (bson.errors.BSONError, ValueError, OverflowError, RecursionError) as error:
-            return self._send_encodable(collection, slots, describe(error))
-        except pymongo.errors.PyMongoError as error:
-            code = getattr(error, "code", None)
-            if isinstance(error, pymongo.errors.ConnectionFailure) or code in _PASSING or error.timeout:
-                return dict.fromkeys(range(len(slots)), Failure(describe(error), passing=True))
-            if code in _BAD_DOCUMENT:
-                return self._send_encodable(collection, slots, describe(error))
-            raise self._refused(describe(error)) from None
         return {}
 
     def _item_failures(
@@ -131,21 +123,21 @@ class MongoSink(DocumentSink):
             if code == _DUPLICATE_KEY and type(slot.target) is _NewId and _is_replay(collection, slot, item):
                 continue
             reason = " ".join(str(item[part]) for part in ("errmsg", "errInfo") if part in item)
-            failures[item["index"]] = Failure(reason[:2000], passing=code in _PASSING)
+            failures[item["index"]] = Failure(reason[:2000], code in _PASSING, clash=code == _DUPLICATE_KEY)
         return failures
 
-    def _send_encodable(self, collection: Any, slots: list[Slot], cause: str) -> dict[int, Failure]:
-        """A request that is refused whole names neither the record nor the field, so look for them."""
+    def _send_encodable(self, collection: Any, slots: list[Slot]) -> dict[int, Failure]:
+        """Find the records that spoil a request, and send the rest. If there are none, nothing is sent."""
         reasons = (_why_not_bson(slot, collection.codec_options) for slot in slots)
         failures = {at: Failure(reason, passing=False) for at, reason in enumerate(reasons) if reason}
         if not failures:
-            return self._send_halves(slots, cause[:300])
+            return {}
         return failures | self._send_some(slots, [at for at in range(len(slots)) if at not in failures])
 
     def _refused(self, cause: str) -> SafeflinkError:
         return SafeflinkError(
             f"MongoDB refuses writes to {'.'.join(self._namespace)} ({cause}): check the names, the "
-            "credentials, and that the user has the readWrite role on that database."
+            "credentials, the client's options, and that the user has the readWrite role on that database."
         )
 
 

@@ -227,3 +227,74 @@ def test_a_closed_index_fails_the_job_and_fills_no_dead_letters(sink, search, na
         with pytest.raises(SafeflinkError, match="index_closed_exception"):
             write(sink(**options), [{"_id": "a", "n": 1}])
     assert dead.letters == []
+
+
+@pytest.mark.parametrize(
+    ("index", "options", "fix"),
+    [
+        ({"mappings": {"_routing": {"required": True}}}, {}, "_routing"),
+        ({"mappings": {"_routing": {"required": True}}}, {"merge": add}, "_routing"),
+        ({"settings": {"default_pipeline": "absent"}}, {}, "create that pipeline"),
+        ({"mappings": {"_source": {"enabled": False}}}, {"upsert": True}, "keeps its _source"),
+        ({"mappings": {"_source": {"enabled": False}}}, {"merge": add}, "keeps its _source"),
+    ],
+)
+def test_an_index_that_can_take_no_record_fails_the_job(sink, search, name, dead, index, options, fix):
+    search.indices.create(index=name, **index)
+    with pytest.raises(SafeflinkError, match=fix):
+        for n in (1, 2):  # the first write needs no stored document
+            write(sink(**options), [{"_id": "a", "n": n}])
+    assert dead.letters == []
+
+
+def test_a_name_that_leads_to_no_one_index_fails_the_job(sink, search, name, dead):
+    for n in "12":
+        search.indices.create(index=f"{name}-{n}", aliases={name: {}})
+    search.indices.put_index_template(name=name, index_patterns=[f"{name}-stream"], data_stream={})
+    for unfit, fix in [
+        (sink(), "is_write_index"),
+        (sink(merge=add), "an alias of one index"),
+        (sink(f"{name}-stream"), "not a data stream"),
+        (sink("<Upper-{now/d}>"), "correct the index's name"),
+    ]:
+        with pytest.raises(SafeflinkError, match=fix):
+            write(unfit, [{"_id": "a", "n": 1}])
+    assert dead.letters == []
+    write(sink(lambda record: record["to"]), [{"to": "x" * 256}])
+    assert "too long" in dead.reasons()[0]
+
+
+def test_a_cluster_with_no_room_for_a_shard_fails_the_job(sink, search, name, dead):
+    search.indices.create(index=f"{name}-other")
+    search.cluster.put_settings(persistent={"cluster.max_shards_per_node": 1})
+    try:
+        with pytest.raises(SafeflinkError, match=r"raise cluster\.max_shards_per_node"):
+            write(sink(), [{"n": 1}])
+    finally:
+        search.cluster.put_settings(persistent={"cluster.max_shards_per_node": None})
+    assert dead.letters == []
+
+
+def test_an_upsert_that_spoils_the_whole_request_is_the_only_dead_letter(sink, search, name, dead):
+    bad = [{"_id": "twice", 1: 1, "1": 2}, {"_id": "long", "n": 10**1500}]
+    write(sink(upsert=True), [{"_id": "a"}, *bad, {"_id": "b"}])
+    assert indexed(search, name).keys() == {"a", "b"}
+    assert [letter["record"] for letter in dead.letters] == bad
+
+
+def test_merge_can_mend_a_stored_document_that_we_would_not_write(sink, search, name):
+    search.indices.create(index=name, mappings={"enabled": False})
+    search.index(index=name, id="a", document=b'{"total":1,"text":"\\udcff","huge":1e999}')
+    write(sink(merge=add), [{"_id": "a", "n": 2}])
+    assert indexed(search, name) == {"a": {"total": 3}}
+
+
+def test_a_batch_is_shared_between_requests_unless_it_is_merged(sink, search, name, dead, requests):
+    records = [{"_id": str(n), "n": float("nan") if n == 170 else n} for n in range(240)]
+    write(sink(), records)
+    assert sorted(len(ids) for _, ids in requests) == [119, 120]
+    assert indexed(search, name) == {str(n): {"n": n} for n in range(240) if n != 170}
+    assert [letter["record"]["_id"] for letter in dead.letters] == ["170"]
+    requests.clear()
+    write(sink(f"{name}-merged", merge=add), records[:170])
+    assert [(kind, len(ids)) for kind, ids in requests] == [("mget", 170), ("bulk", 170)]

@@ -1,5 +1,6 @@
 import datetime
 import decimal
+import json
 import math
 import re
 import uuid
@@ -70,6 +71,27 @@ def test_unique_values_may_be_swapped_in_one_batch(sink, stored, mongo, name, de
     assert (stored(), dead.letters) == ([{"_id": "b", "n": 1}, {"_id": "a", "n": 2}], [])
 
 
+def test_a_unique_value_is_awaited_behind_a_bad_record(sink, stored, mongo, name, dead):
+    mongo.sinks[name].create_index("n", unique=True)
+    bad = {"_id": "a", "n": 2**64}
+    write(sink(), [{"_id": "a", "n": 1}], [bad, {"_id": "a", "n": 0}, bad, {"_id": "b", "n": 1}])
+    assert stored() == [{"_id": "a", "n": 0}, {"_id": "b", "n": 1}]
+    assert [letter["record"] for letter in dead.letters] == [bad, bad]
+
+
+def test_an_outage_while_a_replay_is_looked_up_is_retried(sink, stored, mongo, name, dead):
+    mongo.sinks[name].create_index("n", unique=True)
+    with failing_writes(mongo, {"times": 1}, failCommands=["find"], errorCode=11601):
+        write(sink(), [{"n": 1}], [{"n": 1}])
+    assert (len(stored()), dead.letters) == (1, [])
+
+
+def test_ids_are_looked_up_on_the_primary(sink, stored):
+    options = {"readPreference": "secondary", "serverSelectionTimeoutMS": 2000}
+    write(sink(client_options=options, max_retries=0), [{"_id": n} for n in range(30)])
+    assert len(stored()) == 30
+
+
 def test_new_and_stored_ids_mix_even_if_another_writer_gets_in_first(
     sink, stored, mongo, name, dead, monkeypatch
 ):
@@ -134,6 +156,8 @@ def test_values_arrive_exactly(sink, stored):
         (lambda: {"x": "\udcff"}, "'x'"),
         (lambda: {"x": decimal.Decimal("1" * 35)}, "'x'"),
         (lambda: {"x": {1: 2}}, "'x.1'"),
+        (lambda: {"x": Binary(b"no column", 7)}, "Invalid BSON"),
+        (lambda: json.loads('{"x":' * 300 + "1" + "}" * 300), "depth"),
         (lambda: {"x": "x" * (2**24 + 100)}, "large|16 MB"),
         (lambda: {"x": "x" * (2**24 + 2**20)}, "16 MB"),
         (lambda: {"n": "text"}, "validation.*'n'"),
@@ -146,6 +170,28 @@ def test_a_bad_record_is_set_aside_by_field(sink, stored, mongo, name, dead, bad
     assert stored(projection={"_id": 0}) == [{"n": 1}, {"n": 2}]
     (letter,) = dead.letters
     assert re.search(reason, letter["reason"])
+
+
+@pytest.mark.parametrize(
+    ("index", "bad"),
+    [
+        ([("x", "text")], [{"x": "a", "language": "Klingon"}, {"x": "a", "language": 1}]),
+        ([("y", 1), ("x", "text")], [{"x": "a", "y": [1, 2]}]),
+        ([("y", 1), ("x.$**", 1)], [{"x": {"a": 1}, "y": [1]}]),
+        ([("x", "hashed")], [{"x": [1]}]),
+        ([("x", "2d")], [{"x": [1]}, {"x": [999, 0]}, {"x": ["a", "b"]}, {"x": [1, "b"]}]),
+    ],
+)
+def test_a_record_that_an_index_cannot_take_is_set_aside(sink, stored, mongo, name, dead, index, bad):
+    mongo.sinks[name].create_index(index)
+    write(sink(), [*bad, {"_id": "fine"}])
+    assert (stored(), [letter["record"] for letter in dead.letters]) == ([{"_id": "fine"}], bad)
+
+
+def test_a_first_field_whose_name_is_no_string_is_set_aside(sink, stored, dead):
+    write(sink(), [{1: 2, "_id": "a"}, {"_id": "fine"}])
+    assert stored() == [{"_id": "fine"}]
+    assert "'1'" in dead.reasons()[0]
 
 
 def test_a_batch_shared_between_connections_sets_the_right_records_aside(sink, stored, dead):
@@ -164,6 +210,8 @@ def test_a_batch_over_the_message_limit_is_split(sink, mongo, name):
     "failure",
     [
         {"closeConnection": True},
+        {"errorCode": 365},
+        {"errorCode": 402},
         {"errorCode": 462},
         {"writeConcernError": {"code": 64, "errmsg": "timed out"}},
     ],
@@ -177,6 +225,16 @@ def test_a_retry_writes_each_record_once(sink, stored, mongo, failure):
 def test_a_missing_right_fails_the_job_and_fills_no_dead_letters(sink, mongo, dead):
     with failing_writes(mongo, errorCode=13), pytest.raises(SafeflinkError, match="readWrite role"):
         write(sink(), [{"n": 1}])
+    assert dead.letters == []
+
+
+def test_a_refused_option_fails_the_job_and_fills_no_dead_letters(sink, mongo, dead):
+    bad_value = 2  # what a standalone server answers to w=2
+    with failing_writes(mongo, errorCode=bad_value), pytest.raises(SafeflinkError, match="options"):
+        write(sink(), [{"n": 1}, {"n": 2}])
+    unusable = {"username": "job", "password": "\a", "authMechanism": "SCRAM-SHA-256"}
+    with pytest.raises(SafeflinkError, match="SASLprep"):
+        write(sink(client_options=unusable), [{"n": 1}, {"n": 2}])
     assert dead.letters == []
 
 

@@ -5,10 +5,12 @@ import re
 from types import ModuleType
 from typing import Any
 
-# A password typed without percent-encoding may hold "@" or "/", so the match runs to the last "@".
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]*:)(?:(?!://)\S)*@")
+# A password typed without percent-encoding may hold "@" or "/", so the match runs to the last "@". A user's
+# name may hold one too, if it is a mail address.
+_URL_PASSWORD = re.compile(r"(://[^\s:/]*:)(?:(?!://)\S)*@")
 _NAMED_SECRET = re.compile(
-    r"""(?i)((?:password|passwd|pwd|secret|api[_.-]?key|(?:auth|access|session)[_.-]?token)["']?\s*[=:]\s*)"""
+    r"""(?i)((?:password|passwd|pwd|secret|(?:api|secret|secret[_.-]?access)[_.-]?key"""
+    r"""|(?:auth|access|session)[_.-]?token)["']?\s*[=:]\s*)"""
     r"""("[^"]*"|'[^']*'|[^\s&,;]+)"""
 )
 

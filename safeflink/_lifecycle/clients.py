@@ -1,5 +1,6 @@
 """Resources for the official MongoDB and Elasticsearch clients."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -50,10 +51,17 @@ def _elasticsearch(url: str | list[str], options: dict[str, Any]) -> Any:
         raise _bad_address("Elasticsearch", url, error, "https://host:9200") from None
 
 
+def _shown(address: object) -> str:
+    """``address`` without its log-in, even if it is too far from a URL for ``redact`` to find one."""
+    if isinstance(address, list | tuple):
+        return ", ".join(map(_shown, address))
+    return redact(re.sub(r"(?s)^([\w+]+://)?.*@", r"\1***@", str(address)))
+
+
 def _bad_address(server: str, address: object, error: Exception, form: str) -> SafeflinkError:
-    shown = redact(str(address))
+    shown = _shown(address)
     # A parser quotes the piece that it stumbled on, which may be a piece of the password.
-    cause = describe(error) if shown == str(address) else type(error).__name__
+    cause = type(error).__name__ if "***" in shown else describe(error)
     return SafeflinkError(
         f"No {server} client can be made for {shown} ({cause}): check the options, and write the address "
         f"as {form}, with any password percent-encoded."
@@ -81,6 +89,6 @@ def _ping_elasticsearch(url: str | list[str], client: Any) -> None:
 
 def _no_answer(server: str, address: object, error: Exception) -> SafeflinkError:
     return SafeflinkError(
-        f"{server} at {redact(str(address))} cannot be used ({describe(error)}): "
+        f"{server} at {_shown(address)} cannot be used ({describe(error)}): "
         "check that it is up, and the address and credentials."
     )

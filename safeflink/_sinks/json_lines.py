@@ -2,12 +2,10 @@
 
 import fcntl
 import os
-from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from safeflink._errors import SafeflinkError
-from safeflink._lifecycle.resource import resource
 from safeflink._sinks.base import BatchSink
 from safeflink._sinks.json_values import any_json
 
@@ -24,22 +22,27 @@ class JsonLinesSink(BatchSink):
 
     def __init__(self, path: str | os.PathLike[str], **options: Any) -> None:
         super().__init__(**options)
-        self._file = resource(partial(_open, Path(path).expanduser().absolute()))
+        self._path = Path(path).expanduser().absolute()
+
+    def open(self, runtime_context: Any) -> None:
+        """Create the file, so that a bad path fails the job at its start."""
+        _open(self._path).close()
 
     def write(self, batch: list[Any]) -> None:
         """Append ``batch`` and sync it to the disk."""
-        file = self._file
         lines = b"".join(any_json(record) + b"\n" for record in batch)
-        fcntl.flock(file, fcntl.LOCK_EX)
-        try:
-            size = os.fstat(file.fileno()).st_size
-            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
-                lines = b"\n" + lines  # a killed writer left half a line, which must not swallow ours
-            file.write(lines)
-            file.flush()
-            os.fsync(file.fileno())
-        finally:
-            fcntl.flock(file, fcntl.LOCK_UN)
+        # Opened each time: what is written to a file that has since been deleted is lost in silence.
+        with _open(self._path) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            try:
+                size = os.fstat(file.fileno()).st_size
+                if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
+                    lines = b"\n" + lines  # a killed writer left half a line, which must not swallow ours
+                file.write(lines)
+                file.flush()
+                os.fsync(file.fileno())
+            finally:
+                fcntl.flock(file, fcntl.LOCK_UN)
 
 
 def _open(path: Path) -> BinaryIO:

@@ -46,10 +46,10 @@ class KafkaJsonSink(BatchSink):
         """Send ``batch`` and wait until all in-sync replicas have it."""
         errors = self._produce(batch)
         for at, error in errors.items():
-            if _is_too_large(error) and len(batch) > 1:  # the broker refuses its neighbours with it
+            if _exceeded(error) and len(batch) > 1:  # the broker refuses its neighbours with it
                 error = self._produce([batch[at]]).get(0)
-            if _is_too_large(error):
-                self.reject(batch[at], f"it is larger than the max.message.bytes of the topic {self._topic}")
+            if limit := _exceeded(error):
+                self.reject(batch[at], f"it is larger than the {limit} of the topic {self._topic}")
             elif error is not None:
                 raise confluent_kafka.KafkaException(error)
 
@@ -71,8 +71,11 @@ class KafkaJsonSink(BatchSink):
         return errors
 
 
-def _is_too_large(error: Any) -> bool:
-    return error is not None and error.code() == confluent_kafka.KafkaError.MSG_SIZE_TOO_LARGE
+def _exceeded(error: Any) -> str | None:
+    """The topic's setting that a message is too large for, if that is the error."""
+    codes = confluent_kafka.KafkaError
+    limits = {codes.MSG_SIZE_TOO_LARGE: "max.message.bytes", codes.RECORD_LIST_TOO_LARGE: "segment.bytes"}
+    return None if error is None else limits.get(error.code())
 
 
 def _producer(settings: dict[str, Any]) -> Any:

@@ -9,8 +9,18 @@ import threading
 import confluent_kafka
 import pytest
 from bson import DatetimeMS, ObjectId
+from confluent_kafka.admin import AdminClient, NewTopic
 
-from safeflink import BatchSink, Change, JsonLinesSink, KafkaJsonSink, SafeflinkError, write_to
+from safeflink import (
+    BatchSink,
+    Change,
+    ElasticsearchSink,
+    JsonLinesSink,
+    KafkaJsonSink,
+    MongoSink,
+    SafeflinkError,
+    write_to,
+)
 from tests.sinks.support import Kept, opened, write
 
 
@@ -37,6 +47,30 @@ def test_retries_back_off_with_jitter_up_to_the_limit(monkeypatch):
     assert sink.batches == [[1, 2]] * 7
     assert all(most / 2 <= wait < most for wait, most in zip(waits, [1, 2, 4, 8, 8, 8], strict=True))
     assert dead.letters == []  # an outage is no fault of the records
+    assert "hunter2" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    "text", ["https://me@corp.example:hunter2@db", "s3.secret-key: hunter2", "AWS_SECRET_ACCESS_KEY=hunter2"]
+)
+def test_the_cause_of_a_failure_shows_no_secret(text):
+    with pytest.raises(SafeflinkError, match=r"OSError: .*\*\*\*") as failure:
+        write(Raises(OSError(text), max_retries=0), [1])
+    assert "hunter2" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    "sink",
+    [
+        MongoSink("job:hunter2@db:27017", "shop", "orders"),
+        MongoSink("mongodb://me@corp.example:hunter2@db:27017", "shop", "orders"),
+        MongoSink("mongodb://job:hunter2 @ home@db:27017", "shop", "orders"),
+        ElasticsearchSink(["job:hunter2@db:9200"], "orders"),
+    ],
+)
+def test_an_address_that_cannot_be_read_is_shown_without_its_password(sink):
+    with pytest.raises(SafeflinkError, match=r"client can be made for \S*\*\*\*@db:") as failure:
+        sink.open(None)
     assert "hunter2" not in str(failure.value)
 
 
@@ -110,6 +144,23 @@ def test_the_file_format_holds_any_value_and_survives_a_torn_line(tmp_path):
     ]
 
 
+def test_a_file_that_is_moved_or_deleted_under_the_job_is_made_again(tmp_path):
+    path = tmp_path / "dead.jsonl"
+    with opened(JsonLinesSink(path)) as sink:
+        sink.write([1])
+        moved = path.rename(tmp_path / "handled.jsonl")
+        sink.write([2])
+        assert (moved.read_text(), path.read_text()) == ("1\n", "2\n")
+        path.unlink()
+        sink.write([3])
+    assert path.read_text() == "3\n"
+
+
+def test_a_file_that_cannot_be_written_fails_before_the_first_record(tmp_path):
+    with pytest.raises(SafeflinkError, match="cannot open"):
+        JsonLinesSink(tmp_path).open(None)
+
+
 def test_subtasks_share_a_file_without_mixing_lines(tmp_path):
     path = tmp_path / "dead.jsonl"
     writers = [
@@ -125,11 +176,17 @@ def test_subtasks_share_a_file_without_mixing_lines(tmp_path):
 
 
 def test_kafka_takes_what_fits_and_sets_aside_what_does_not(kafka, name):
-    dead, large = Kept(), os.urandom(2**21)
-    write(KafkaJsonSink(kafka.url, name, dead_letters=dead), [{"n": 1}, large, {"n": b"\xff"}])
+    client = AdminClient({"bootstrap.servers": kafka.url})
+    topic = NewTopic(name, 1, config={"segment.bytes": 2**20, "max.message.bytes": 2**21})
+    client.create_topics([topic])[name].result()
+    dead, large = Kept(), [os.urandom(3 * 2**19), os.urandom(3 * 2**20)]
+    write(KafkaJsonSink(kafka.url, name, dead_letters=dead), [{"n": 1}, *large, {"n": b"\xff"}])
     settings = {"bootstrap.servers": kafka.url, "group.id": name, "auto.offset.reset": "earliest"}
     with confluent_kafka.Consumer(settings) as consumer:
         consumer.subscribe([name])
         values = {message.value() for message in consumer.consume(2, timeout=30)}
     assert values == {b'{"n":1}', b'{"n":{"$bytes":"/w=="}}'}
-    assert [letter["record"] for letter in dead.letters] == [large]
+    assert {len(letter["record"]): letter["reason"] for letter in dead.letters} == {
+        len(large[0]): f"it is larger than the segment.bytes of the topic {name}",
+        len(large[1]): f"it is larger than the max.message.bytes of the topic {name}",
+    }

@@ -15,7 +15,8 @@ from safeflink._errors import SafeflinkError, require
 
 _FORM = "https://USER:***@HOST:9200"
 _API_KEY = "SAFEFLINK_ELASTICSEARCH_API_KEY"
-_NOT_IN_A_NAME = re.compile(r'^$|^[-_+]|[\\/*?"<>|,#:\s]')
+_NOT_IN_A_NAME = re.compile(r'^\.{0,2}$|^[-_+]|[\\/*?"<>|,#:\s]')
+_MAX_NAME_BYTES = 255
 _BLOCKS = ("write", "read_only", "read_only_allow_delete")
 
 
@@ -66,15 +67,20 @@ def _check(client: Any, plan: Plan) -> Iterator[Finding]:
     if health.get("status") == "red":
         yield warn("the cluster is red: some shards take no writes", "see GET _cluster/allocation/explain")
     for index in plan.write_index:
-        if index != index.lower() or _NOT_IN_A_NAME.search(index):
-            yield fail(
-                f"{index!r} cannot name an index", "use lower case letters, digits, and - _ . between them"
-            )
-            continue
-        settings = client_if_allowed.indices.get_settings(index=index, flat_settings=True)
-        yield from _privileges(client_if_allowed, index, exists=settings.meta.status == 200)
+        yield from _index(client_if_allowed, index)
+
+
+def _index(client: Any, index: str) -> Iterator[Finding]:
+    if index.startswith("<") and index.endswith(">"):
+        yield warn(f"{index} is date math, which this check does not resolve", "give its name of today")
+    elif index != index.lower() or _NOT_IN_A_NAME.search(index) or len(os.fsencode(index)) > _MAX_NAME_BYTES:
+        fix = f"use up to {_MAX_NAME_BYTES} lower case letters, digits, and - _ . between them"
+        yield fail(f"{index!r} cannot name an index", fix)
+    else:
+        settings = client.indices.get_settings(index=index, flat_settings=True)
+        yield from _privileges(client, index, exists=settings.meta.status == 200)
         if settings.meta.status == 200:
-            yield from _blocks(settings.body)
+            yield from _write_index(client, index, settings.body)
 
 
 def _privileges(client: Any, index: str, *, exists: bool) -> Iterator[Finding]:
@@ -103,14 +109,26 @@ def _privileges(client: Any, index: str, *, exists: bool) -> Iterator[Finding]:
         yield ok(f"{user} may write {index}")
 
 
-def _blocks(indices: dict[str, Any]) -> Iterator[Finding]:
-    if len(indices) != 1:
-        return  # behind an alias or a data stream, older indices are rightly read-only
-    [(index, facts)] = indices.items()
-    if facts["settings"].get("index.verified_before_close") == "true":
+def _write_index(client: Any, name: str, indices: dict[str, Any]) -> Iterator[Finding]:
+    """Of the ``indices`` behind a name, only one takes the writes; the others may rightly be read-only."""
+    if name in indices:
+        yield from _blocks(name, indices[name]["settings"])
+    elif any(index.startswith(".ds-") for index in indices):
+        yield fail(f"{name} is a data stream, which the sink cannot write", "give an index or an alias")
+    elif (aliases := client.indices.get_alias(name=name)).meta.status == 200:
+        for index, facts in aliases.body.items():
+            if facts["aliases"][name].get("is_write_index", len(aliases.body) == 1):
+                yield from _blocks(index, indices.get(index, {}).get("settings", {}))
+                return
+        fix = f'PUT INDEX/_alias/{quote(name)} {{"is_write_index": true}} for one of its indices'
+        yield fail(f"the alias {name} has no write index", fix)
+
+
+def _blocks(index: str, settings: dict[str, Any]) -> Iterator[Finding]:
+    if settings.get("index.verified_before_close") == "true":
         yield fail(f"{index} is closed", f"POST {quote(index)}/_open")
     for block in (f"index.blocks.{name}" for name in _BLOCKS):
-        if facts["settings"].get(block) == "true":
+        if settings.get(block) == "true":
             first = "free disk space on the nodes, then " if block.endswith("allow_delete") else ""
             fix = f"{first}PUT {quote(index)}/_settings {json.dumps({block: None})}"
             yield fail(f"{index} takes no writes, as {block} is set", fix)

@@ -31,8 +31,8 @@ def to_read(source: Namespace, *, sharded: bool) -> list[Need]:
 
 
 def to_write(target: Namespace) -> list[Need]:
-    """What ``MongoSink`` needs for inserts, upserts and deletes."""
-    return [(target, action) for action in ("insert", "update", "remove")]
+    """What ``MongoSink`` needs to look ids up, and for inserts, upserts and deletes."""
+    return [(target, action) for action in ("insert", "update", "remove", "find")]
 
 
 class Privileges:

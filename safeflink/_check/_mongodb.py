@@ -76,9 +76,11 @@ def _check(
             wants = [] if sharded else [(source, "splitVector")]
             yield from privileges.check(f"capture {source}", to_read(source, sharded=sharded), wants)
         yield from _exists(client, source)
-    if privileges:
-        for target in targets:
+    for target in targets:
+        if privileges:
             yield from privileges.check(f"write {target}", to_write(target))
+        if _kind(client, target) == "view":
+            yield fail(f"{target} is a view, which takes no writes", "write to an ordinary collection")
     if sources:
         yield from _as_source(client, hello, privileges, hours)
 
@@ -105,15 +107,20 @@ def _if_allowed(database: Any, *command: Any, **options: Any) -> Any:
         return None
 
 
+def _kind(client: Any, namespace: Namespace) -> str | None:
+    """``None`` if it does not exist. Where the user may not look, it is taken for a collection."""
+    reply = _if_allowed(client[namespace.db], "listCollections", filter={"name": namespace.collection})
+    return next((each["type"] for each in reply["cursor"]["firstBatch"]), None) if reply else "collection"
+
+
 def _exists(client: Any, source: Namespace) -> Iterator[Finding]:
     if not source.collection:
         return
-    reply = _if_allowed(client[source.db], "listCollections", filter={"name": source.collection})
-    kinds = [each["type"] for each in reply["cursor"]["firstBatch"]] if reply else ["collection"]
-    if not kinds:
+    kind = _kind(client, source)
+    if kind is None:
         yield fail(f"{source} does not exist", "check the name, which is case-sensitive, or create it")
-    elif kinds != ["collection"]:
-        yield fail(f"{source} is a {kinds[0]}, which has no change stream", "capture an ordinary collection")
+    elif kind != "collection":
+        yield fail(f"{source} is a {kind}, which has no change stream", "capture an ordinary collection")
 
 
 def _routers(client: Any) -> Iterator[Finding]:

@@ -1,10 +1,15 @@
+import functools
 import os
 import socket
 from dataclasses import dataclass
 
 import pytest
 
+from safeflink._check import _class_path
 from safeflink._cli import main
+
+_read_jar = _class_path._read
+_read_jar_once = functools.cache(_read_jar)
 
 
 @dataclass
@@ -34,6 +39,11 @@ def check(capfd, monkeypatch):
     # PyFlink sets these when another test starts it.
     for name in ("FLINK_HOME", "FLINK_LIB_DIR"):
         monkeypatch.delenv(name, raising=False)
+    # Reading Flink's own jars is most of a check's time, and no test changes them.
+    lib = _class_path.flink_lib()
+    monkeypatch.setattr(
+        _class_path, "_read", lambda path: (_read_jar_once if path.parent == lib else _read_jar)(path)
+    )
 
     def run(*words):
         capfd.readouterr()

@@ -33,10 +33,35 @@ def test_an_index_that_takes_no_writes(check, elasticsearch):
         assert check(*words).clean
 
 
-@pytest.mark.parametrize("index", ["Orders", "two words", "_orders", "orders-*", "a,b"])
+@pytest.mark.parametrize("index", ["Orders", "two words", "_orders", "orders-*", "a,b", "..", "é" * 128])
 def test_a_name_that_no_index_can_have(check, elasticsearch, index):
     report = check("--elasticsearch", elasticsearch.url, f"--write-index={index}")
     assert "lower case" in report.fix("cannot name an index")
+
+
+def test_date_math_is_no_fault(check, elasticsearch):
+    report = check("--elasticsearch", elasticsearch.url, "--write-index=<orders-{now/d}>")
+    assert report.status == 0
+    assert "today" in report.fix("date math", "warn")
+
+
+@pytest.mark.long
+def test_an_alias_without_a_write_index_and_a_data_stream(check, elasticsearch):
+    words = ["--elasticsearch", elasticsearch.url, "--write-index"]
+    with Elasticsearch(elasticsearch.url) as client:
+        client.indices.create(index="aliased-1", aliases={"aliased": {}})
+        assert check(*words, "aliased").clean
+        client.indices.create(index="aliased-2", aliases={"aliased": {}})
+        assert "is_write_index" in check(*words, "aliased").fix("no write index")
+        client.indices.put_alias(index="aliased-2", name="aliased", is_write_index=True)
+        client.indices.add_block(index="aliased-1", block="write")
+        assert check(*words, "aliased").clean
+        client.indices.add_block(index="aliased-2", block="write")
+        assert check(*words, "aliased").fix("aliased-2 takes no writes")
+
+        client.indices.put_index_template(name="streamed", index_patterns=["streamed"], data_stream={})
+        client.index(index="streamed", document={"@timestamp": 0})
+        assert "an index or an alias" in check(*words, "streamed").fix("is a data stream")
 
 
 def test_https_to_a_plain_server(check, elasticsearch):

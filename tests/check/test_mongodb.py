@@ -7,8 +7,10 @@ import subprocess
 import pymongo
 import pytest
 
+from safeflink import Change, MongoSink
 from safeflink._services import service
 from safeflink._services._server import free_port, server_program
+from tests.sinks.support import write
 
 
 @pytest.fixture(scope="module")
@@ -80,13 +82,17 @@ def test_the_read_role_captures_but_does_not_write(check, secured):
     report = check("--mongodb", url, "--read-collection=shop.orders")
     assert report.status == 0
     assert '"splitVector"' in report.fix("split by sampling", "warn")
+    assert check("--mongodb", url, "--write-collection=shop.copy").fix("lacks insert")
 
+
+def test_the_grant_for_a_target_is_enough_for_the_sink(check, secured):
+    url = new_user(secured, "writer")
     words = ["--mongodb", url, '--write-collection=shop.the "copy"']
-    run_grant(secured, check(*words).fix("lacks insert"))
+    run_grant(secured, check(*words).fix("lacks"))
     assert check(*words).clean
-    with pymongo.MongoClient(url) as client:
-        upsert, delete = pymongo.ReplaceOne({"_id": 1}, {}, upsert=True), pymongo.DeleteOne({"_id": 1})
-        assert client.shop['the "copy"'].bulk_write([upsert, delete]).deleted_count == 1
+    documents = [{"_id": n} for n in range(50)]
+    write(MongoSink(url, "shop", 'the "copy"'), documents, [*documents, Change("delete", 0)])
+    assert secured.shop['the "copy"'].count_documents({}) == 49
 
 
 def test_a_source_that_is_missing_or_a_view(check, mongodb):
@@ -97,6 +103,11 @@ def test_a_source_that_is_missing_or_a_view(check, mongodb):
     )
     assert "ordinary collection" in report.fix("checked.recent is a view")
     assert "case-sensitive" in report.fix("checked.x does not exist")
+    report = check(
+        "--mongodb", mongodb.url, "--write-collection=checked.recent", "--write-collection=checked.x"
+    )
+    assert "ordinary collection" in report.fix("is a view")
+    assert len(report.lines("FAIL")) == 1
 
 
 def test_a_standalone_is_no_source_but_a_fine_target(check):

@@ -12,6 +12,8 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import timedelta
+from types import SimpleNamespace
 from typing import Any
 
 from safeflink._errors import SafeflinkError
@@ -102,6 +104,17 @@ def pin_reduce_state(context: Any) -> None:
         return context.get_reducing_state(descriptor)
 
     context.get_reducing_state = get_reducing_state
+
+
+def keep_ttl_from_starting_a_jvm() -> None:
+    """In thread mode, state with a time to live makes PyFlink launch a second JVM from the TaskManager.
+
+    It does so only to build a default ``Duration``, which it never reads.
+    """
+    from pyflink.datastream import state
+
+    _attribute(state, "Duration.of_days")
+    state.Duration = SimpleNamespace(of_days=timedelta)
 
 
 class _Mark:

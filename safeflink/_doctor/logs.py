@@ -7,13 +7,11 @@ from safeflink._doctor import rulebook
 from safeflink._doctor.cleaning import Block
 from safeflink._doctor.events import Event
 from safeflink._doctor.findings import Finding
-from safeflink._doctor.syntax import shape
+from safeflink._doctor.memory import Memory
 from safeflink._doctor.verdicts import Verdict, judge
 
-_MOST_REMEMBERED = 20_000
 _MOST_UNKNOWN = 50
 _MOST_SUBJECTS = 5
-_CODE = re.compile(r"ode(?:=|:? | is )-?\d+")
 _TIME = re.compile(r"\[?(\d{4})[-/](\d\d)[-/](\d\d)[T ](\d\d:\d\d:\d\d)(?:[.,](\d{1,3}))?")
 _FAILED_ATTEMPT = re.compile(r"\)#(\d{1,9}) \(\w+\) switched from \w+ to FAILED")
 _RESTART = " to RESTARTING"
@@ -24,7 +22,7 @@ class LogFindings:
 
     def __init__(self) -> None:
         self._findings: dict[str, Finding] = {}
-        self._verdicts: dict[int, Verdict | None] = {}
+        self._memory = Memory()
         self._restarts: Counter[str] = Counter()
         self._first_restart: dict[str, str] = {}
         self._highest_attempt = 0
@@ -47,7 +45,7 @@ class LogFindings:
 
     def add(self, event: Event, file: str) -> None:
         """Take in one event."""
-        verdict = self._verdict(event.text)
+        verdict = self._memory.judge(event.text)
         if attempt := _FAILED_ATTEMPT.search(event.text, 0, 2000):
             self._highest_attempt = max(self._highest_attempt, int(attempt[1]))
         if verdict is None:
@@ -76,15 +74,6 @@ class LogFindings:
             if finding.subjects:
                 finding.cause += f" {labels[finding.rule]}: {', '.join(finding.subjects)}."
         return list(self._findings.values())
-
-    def _verdict(self, text: str) -> Verdict | None:
-        # A crash loop repeats one trace with other times and ids, so that is judged once.
-        key = hash((shape(text), *_CODE.findall(text)))
-        if key not in self._verdicts:
-            if len(self._verdicts) >= _MOST_REMEMBERED:
-                self._verdicts.clear()
-            self._verdicts[key] = judge(text)
-        return self._verdicts[key]
 
 
 def _add_subject(finding: Finding, verdict: Verdict, event: Event) -> None:

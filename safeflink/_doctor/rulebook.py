@@ -78,9 +78,14 @@ def subject(rule: Rule, lines: Sequence[str]) -> str:
     return ""
 
 
+def knows(line: str) -> bool:
+    """Whether a line holds the text of any rule, or is an echo."""
+    return bool(_fitting(line)) or is_echo(line)
+
+
 def is_echo(message: str) -> bool:
     """Whether an exception only tells that something else failed, or that the job was stopped."""
-    return _holds(message, _harmless()["echoes"])
+    return bool(_echo().search(message))
 
 
 def is_noise(text: str) -> bool:
@@ -91,6 +96,11 @@ def is_noise(text: str) -> bool:
 @cache
 def _harmless() -> dict[str, list[str]]:
     return data("harmless")
+
+
+@cache
+def _echo() -> re.Pattern[str]:
+    return re.compile("|".join(_pattern(template).pattern for template in _harmless()["echoes"]))
 
 
 def _holds(text: str, templates: Sequence[str]) -> bool:

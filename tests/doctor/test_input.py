@@ -1,3 +1,4 @@
+import base64
 import gzip
 import json
 import os
@@ -6,6 +7,8 @@ import socket
 import subprocess
 import sys
 import textwrap
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -178,3 +181,27 @@ def test_a_process_that_is_no_jvm_is_refused_and_left_alive(refusal):
         process.communicate(os.linesep.encode())
     assert process.returncode == 0
     assert "no process" in refusal("--pid", process.pid)
+
+
+def test_a_web_ui_behind_a_login_gets_it_and_the_report_does_not(run, refusal):
+    pages = {
+        "/jobs/overview": '{"jobs": []}',
+        "/taskmanagers": '{"taskmanagers": []}',
+        "/jobmanager/log": LOG,
+    }
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            known = self.headers["Authorization"] == "Basic " + base64.b64encode(b"app:hunter@2").decode()
+            self.send_response(401 if not known else 200 if self.path in pages else 404)
+            self.end_headers()
+            self.wfile.write(pages.get(self.path, "").encode())
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"127.0.0.1:{server.server_port}"
+        report, error = run(f"http://app:hunter%402@{address}"), refusal(f"http://app:hunter3@{address}")
+        server.shutdown()
+    assert rules(report) == ["unknown", "closed-classloader"]
+    assert "401" in error
+    assert "hunter" not in json.dumps(report) + error

@@ -177,3 +177,19 @@ def test_a_python_frame_in_a_java_trace_of_thread_mode(doctor):
         "\tat /srv/shop/job.price(job.py:7)"
     )
     assert doctor(log)["findings"][0]["user_frame"] == "/srv/shop/job.price(job.py:7)"
+
+
+def test_a_crash_loop_is_one_finding_until_its_message_is_one_that_a_rule_knows(doctor):
+    def crash(message):
+        return failure(f"java.io.IOException: {message}\n\tat com.example.Prices.read(Prices.java:8)")
+
+    messages = [
+        "no price for tea",
+        "no such thing as milk",
+        "Too many open files",
+        "Buffer pool is destroyed",
+        "zinc",
+    ]
+    findings = doctor("".join(map(crash, messages)))["findings"]
+    assert [(each["rule"], each["count"]) for each in findings] == [("unknown", 3), ("open-files", 1)]
+    assert "no price for tea" in findings[0]["cause"]

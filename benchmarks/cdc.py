@@ -2,8 +2,9 @@
 
     python benchmarks/cdc.py [--documents 100000 1000000] [--pipelines safeflink sql python-step]
 
-Run it in the Flink 1.20 environment. Each run has a JVM of its own with a 1 GB heap, two readers, a
-checkpoint every 2 seconds and no compaction. Both sides get the same connector and writer options.
+Run it in the Flink 1.20 environment. Each run has a JVM of its own with a 1 GB heap, 2 GB for RocksDB,
+two readers, a checkpoint every 2 seconds and no compaction. Both sides
+get the same connector and writer options.
 
 rows/s      documents, over the time from the job's submission to the commit that completes the snapshot
 lag         the median time from 100 updates to the commit that holds them all, in five rounds
@@ -144,6 +145,8 @@ def measure(pipeline: str, uri: str, collection: str, count: int) -> tuple[float
     os.environ["JVM_ARGS"] = "-Xmx1g"
     with tempfile.TemporaryDirectory() as scratch, pymongo.MongoClient(uri) as client:
         settings = Configuration().set_string("state.backend.type", "rocksdb")
+        # SQL keeps each row in RocksDB, which crawls at a million rows on a local cluster's 128 MB.
+        settings.set_string("taskmanager.memory.managed.size", "2g")
         settings.set_string("execution.checkpointing.dir", Path(scratch, "checkpoints").as_uri())
         settings.set_string("restart-strategy.type", "none").set_string("rest.bind-address", "127.0.0.1")
         env = StreamExecutionEnvironment.get_execution_environment(settings)

@@ -35,6 +35,8 @@ def read_kafka(
         servers: ``host:port``, or several with commas.
         uid: The source's id in savepoints.
         properties: For the Java consumer. With a ``group.id``, lag monitors see the job's progress.
+            With ``auto.offset.reset`` set to ``"none"``, the job fails where retention has deleted
+            messages that it had not read; otherwise it goes on with the oldest that is left.
         watermarks: None by default.
     """
     raw = Types.PRIMITIVE_ARRAY(Types.BYTE())
@@ -42,8 +44,12 @@ def read_kafka(
         ["key", "value", "topic", "partition", "offset", "timestamp"],
         [raw, raw, Types.STRING(), Types.INT(), Types.LONG(), Types.LONG()],
     )
-    reader = _rows(env).Reader(message.get_java_type_info())
-    builder = _connector().source.KafkaSource.builder().setDeserializer(reader).setTopics([topic])
+    rows = _rows(env)
+    builder = _connector().source.KafkaSource.builder().setTopics([topic])
+    builder.setDeserializer(rows.Reader(message.get_java_type_info()))
+    if str((properties or {}).get("auto.offset.reset", "")).lower() == "none":
+        earliest = _connector().source.enumerator.initializer.OffsetsInitializer.earliest()
+        builder.setStartingOffsets(rows.WithoutReset(earliest))
     source = _build(builder, servers, {"isolation.level": "read_committed", **(properties or {})})
     watermarks = watermarks or WatermarkStrategy.no_watermarks()
     return env.from_source(KafkaSource(source), watermarks, topic).uid(uid)

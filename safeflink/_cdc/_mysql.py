@@ -3,6 +3,7 @@
 import logging
 import random
 import re
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -73,6 +74,11 @@ def mysql_cdc(
     target = Table.parse(url, table)
     check_start(start)
     check_positive(chunk_rows=chunk_rows)
+    if isinstance(start, datetime) and re.match("(?i)REQUIRED|VERIFY", target.options.get("sslMode", "")):
+        raise SafeflinkError(
+            "The connector looks for a start time in the binlog without TLS, which this sslMode forbids: "
+            "use start='snapshot' or start='latest'."
+        )
     prepare(env, "mysql_cdc", "it moves from the snapshot to the binlog at a checkpoint")
     ids = _id_range(server_ids, env.get_parallelism())
     add_connectors(env, "mysql-cdc")
@@ -80,13 +86,14 @@ def mysql_cdc(
     changes = java_class(env, "MySqlChanges")
     mysql = get_gateway().jvm.org.apache.flink.cdc.connectors.mysql
 
-    builder = _builder(target, debezium or {}).deserializer(changes.encoder(str(target)))
+    encoder = changes.encoder(str(target))
+    builder = _builder(target, debezium or {}).deserializer(encoder)
     with _connect(target, builder) as connection:
         target, types = _describe(connection, target)
         position = mysql.debezium.DebeziumUtils.currentBinlogOffset(connection)
-        exact_case = (
-            mysql.debezium.DebeziumUtils.readMySqlSystemVariables(connection)["lower_case_table_names"] == "0"
-        )
+        variables = mysql.debezium.DebeziumUtils.readMySqlSystemVariables(connection)
+    _check_binlog(variables, start)
+    exact_case = variables["lower_case_table_names"] == "0"
     builder.databaseList(java_strings(_pattern(target.database, exact_case)))
     builder.tableList(java_strings(_pattern(str(target), exact_case)))
     if isinstance(start, datetime):
@@ -98,7 +105,7 @@ def mysql_cdc(
     uid = uid or f"mysql-cdc/{target}"
     return ChangeStream(
         env,
-        changes(source, position, target.database, target.name),
+        changes(source, encoder, position, target.database, target.name),
         uid,
         _mysql_values.decode,
         types.copy,
@@ -139,6 +146,24 @@ class Table:
 
     def __str__(self) -> str:
         return f"{self.database}.{self.name}"
+
+
+def _check_binlog(variables: Mapping[str, str], start: Start) -> None:
+    """The two ways in which the connector would pass over changes in silence."""
+    if variables.get("binlog_transaction_compression") == "ON":
+        raise SafeflinkError(
+            "MySQL compresses its binlog, and the connector skips such transactions: run "
+            "SET PERSIST binlog_transaction_compression = OFF, and reconnect the sessions that write."
+        )
+    kept = int(variables.get("binlog_expire_logs_seconds") or 0)
+    # Only a warning: a job that resumes from saved state does not use its start.
+    if isinstance(start, datetime) and 0 < kept < time.time() - start.timestamp():
+        logging.getLogger("safeflink").warning(
+            "MySQL keeps its binlog for %d s, so it may not reach back to start=%s. A job without saved "
+            "state then begins with the oldest change that is left.",
+            kept,
+            start,
+        )
 
 
 def _id_range(ids: range | None, readers: int) -> str:

@@ -6,9 +6,10 @@ import os
 from pyflink.common import Configuration
 from pyflink.datastream import StreamExecutionEnvironment
 
-from safeflink._deploy.settings import folder_uri, unset
+from safeflink._deploy.settings import unset
 from safeflink._errors import SafeflinkError
 from safeflink._internals.graph import is_thread_mode, settings_of
+from safeflink._paths import folder_uri
 
 _DIRECTORY = "execution.checkpointing.dir"
 

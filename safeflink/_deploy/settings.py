@@ -1,7 +1,5 @@
 """The Flink settings that ``production_defaults`` may fill in. Reading this needs no PyFlink."""
 
-import os
-import re
 from collections.abc import Iterable
 
 # Each with the older names that Flink still reads. "restart-strategy" stands for all keys under it.
@@ -31,13 +29,3 @@ def unset(defaults: dict[str, str], given: Iterable[str]) -> dict[str, str]:
     """Those ``defaults`` that none of the ``given`` keys decides."""
     decided = set(map(setting_of, given)) - {None}
     return {key: value for key, value in defaults.items() if setting_of(key) not in decided}
-
-
-def folder_uri(folder: str | os.PathLike[str]) -> str:
-    """A URI as it is, and a local path as Flink wants it: absolute, and not percent-encoded."""
-    text = os.fspath(folder)
-    return (
-        text
-        if re.match(r"[a-zA-Z][\w+.-]*:/", text)
-        else f"file://{os.path.abspath(os.path.expanduser(text))}"
-    )

@@ -14,9 +14,10 @@ from pathlib import Path
 
 from safeflink._cache import cache_dir
 from safeflink._deploy.cluster import cluster_settings
-from safeflink._deploy.settings import folder_uri, unset
+from safeflink._deploy.settings import unset
 from safeflink._errors import SafeflinkError
 from safeflink._install import find_java
+from safeflink._paths import folder_uri
 
 _PACKAGE = Path(__file__).parent.parent
 _NOT_SHIPPED = shutil.ignore_patterns(".*", "__pycache__", "_examples")

@@ -1,10 +1,8 @@
 """What must not change between the runs that write one table. It is kept in a file beside the data."""
 
 import json
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from pyflink.java_gateway import get_gateway
@@ -36,13 +34,6 @@ class Layout:
                     f"Column {index + 1} of the Hudi table {table} is {name} {kind}, and the schema moves, "
                     "changes or drops it: only add columns at the end, or write to a new path."
                 )
-
-
-def table_uri(path: str | Path) -> str:
-    """A Hadoop URI as it is, and a local path made absolute."""
-    if re.match(r"[A-Za-z][\w+.-]*:/", str(path)):
-        return str(path)
-    return f"file://{Path(path).expanduser().absolute()}"
 
 
 class LayoutFile:

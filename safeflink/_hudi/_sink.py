@@ -3,7 +3,8 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -16,10 +17,11 @@ from safeflink._cdc._settings import prepare
 from safeflink._cdc._stream import ChangeStream, check_positive, java_errors
 from safeflink._errors import SafeflinkError, require
 from safeflink._hudi import _schema
-from safeflink._hudi._layout import Layout, LayoutFile, table_uri
+from safeflink._hudi._layout import Layout, LayoutFile
 from safeflink._internals.graph import environment_of, java_stream
 from safeflink._jars import add_connectors, flink_line
 from safeflink._java import java_class
+from safeflink._paths import folder_uri
 from safeflink._sinks import dead_letter
 from safeflink._sinks.attach import write_to
 
@@ -46,6 +48,8 @@ _FIXED = {
     "payload.class": "org.apache.hudi.common.model.OverwriteWithLatestAvroPayload",
 }
 _BUCKET_OPTION = "hoodie.bucket.index.num.buckets"
+_COMMIT_OPTION = "write.commit.ack.timeout"
+_COMMIT_TIMEOUT_MS = 10 * 60 * 1000
 
 
 class HudiSink:
@@ -87,7 +91,11 @@ class HudiSink:
         self._options = {key: str(value) for key, value in (options or {}).items()}
         for key in self._options.keys() & {*_FIXED, _BUCKET_OPTION, "path", "connector"}:
             raise SafeflinkError(f"HudiSink sets the option {key} itself: leave it out.")
-        self._uri = table_uri(path)
+        if not re.fullmatch(r"[1-9]\d{1,17}", self._options.get(_COMMIT_OPTION, "10")):
+            raise SafeflinkError(
+                f"The option {_COMMIT_OPTION} takes milliseconds: give a whole number, 10 or more."
+            )
+        self._uri = folder_uri(path)
         self._table = table
         self._columns = None if schema is None else _schema.declared(schema)
         self._key_of = id
@@ -117,7 +125,8 @@ class HudiSink:
         stored = file.read()
         layout = self._layout(stream, stored)
         rows = self._rows(env, self._encoded(stream, uid), layout.columns, uid, name)
-        self._write(rows, layout, parallelism)
+        with _commit_timeout(env, self._options):
+            self._write(rows, layout, parallelism)
         if layout != stored:
             file.write(layout)
 
@@ -188,6 +197,21 @@ class HudiSink:
         with java_errors(f"Hudi refuses the table {self._table}", "correct its schema or options"):
             sink = hudi.table.HoodieTableFactory().createDynamicTableSink(context)
             sink.getSinkRuntimeProvider(unbounded).consumeDataStream(rows)
+
+
+@contextmanager
+def _commit_timeout(env: Any, options: Mapping[str, str]) -> Iterator[None]:
+    """Hudi takes the checkpoint time-out for how long a writer waits for a commit, and ours is an hour.
+
+    No commit follows a savepoint or a failed checkpoint, so the job stands still until that time is up.
+    """
+    checkpoints = env.get_checkpoint_config()
+    timeout = checkpoints.get_checkpoint_timeout()
+    checkpoints.set_checkpoint_timeout(int(options.get(_COMMIT_OPTION) or min(timeout, _COMMIT_TIMEOUT_MS)))
+    try:
+        yield
+    finally:
+        checkpoints.set_checkpoint_timeout(timeout)
 
 
 def _checked_policy(

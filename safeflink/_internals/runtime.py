@@ -106,15 +106,16 @@ def pin_reduce_state(context: Any) -> None:
     context.get_reducing_state = get_reducing_state
 
 
-def keep_ttl_from_starting_a_jvm() -> None:
-    """In thread mode, state with a time to live makes PyFlink launch a second JVM from the TaskManager.
-
-    It does so only to build a default ``Duration``, which it never reads.
-    """
+def prepare_thread_mode() -> None:
+    """Prevent two leaks in the TaskManager. Call it on the task's thread, which may touch Java objects."""
     from pyflink.datastream import state
 
+    # For state with a time to live, PyFlink would launch a second JVM, to build a default that it never reads.
     _attribute(state, "Duration.of_days")
     state.Duration = SimpleNamespace(of_days=timedelta)
+    # An earlier task's functions are garbage that only a collection frees, and their state holds its backend
+    # and its job's class loader.
+    gc.collect()
 
 
 class _Mark:

@@ -1,12 +1,16 @@
 package safeflink;
 
 import java.nio.charset.StandardCharsets;
+import java.util.Collection;
+import java.util.Map;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.connector.kafka.source.reader.deserializer.KafkaRecordDeserializationSchema;
 import org.apache.flink.kafka.shaded.org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.flink.kafka.shaded.org.apache.kafka.clients.consumer.OffsetResetStrategy;
 import org.apache.flink.kafka.shaded.org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.Collector;
@@ -38,6 +42,24 @@ public class KafkaRows {
             row.setField(4, Long.valueOf(message.offset()));
             row.setField(5, Long.valueOf(message.timestamp()));
             out.collect(row);
+        }
+    }
+
+    /** Flink sets auto.offset.reset from the starting offsets, whatever the properties say. This says none. */
+    public static class WithoutReset implements OffsetsInitializer {
+        private static final long serialVersionUID = 1L;
+        private final OffsetsInitializer start;
+
+        public WithoutReset(OffsetsInitializer start) {
+            this.start = start;
+        }
+
+        public Map getPartitionOffsets(Collection partitions, OffsetsInitializer.PartitionOffsetsRetriever offsets) {
+            return start.getPartitionOffsets(partitions, offsets);
+        }
+
+        public OffsetResetStrategy getAutoOffsetResetStrategy() {
+            return OffsetResetStrategy.NONE;
         }
     }
 

@@ -5,6 +5,7 @@ import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.util.*;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import java.util.regex.Pattern;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
@@ -13,14 +14,19 @@ import org.apache.flink.api.connector.source.*;
 import org.apache.flink.api.java.typeutils.ResultTypeQueryable;
 import org.apache.flink.cdc.connectors.mysql.debezium.DebeziumUtils;
 import org.apache.flink.cdc.connectors.mysql.source.*;
+import org.apache.flink.cdc.connectors.mysql.source.config.MySqlSourceConfigFactory;
 import org.apache.flink.cdc.connectors.mysql.source.events.FinishedSnapshotSplitsReportEvent;
-import org.apache.flink.cdc.connectors.mysql.source.offset.BinlogOffset;
+import org.apache.flink.cdc.connectors.mysql.source.offset.*;
+import org.apache.flink.cdc.connectors.mysql.source.split.MySqlBinlogSplit;
 import org.apache.flink.cdc.connectors.mysql.source.utils.RecordUtils;
+import org.apache.flink.cdc.connectors.mysql.table.StartupMode;
+import org.apache.flink.cdc.connectors.mysql.table.StartupOptions;
 import org.apache.flink.cdc.connectors.shaded.com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.flink.cdc.connectors.shaded.org.apache.kafka.connect.data.Field;
 import org.apache.flink.cdc.connectors.shaded.org.apache.kafka.connect.data.Struct;
 import org.apache.flink.cdc.connectors.shaded.org.apache.kafka.connect.source.SourceRecord;
 import org.apache.flink.cdc.debezium.DebeziumDeserializationSchema;
+import org.apache.flink.core.io.InputStatus;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.util.Collector;
@@ -36,11 +42,13 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
     private static final long serialVersionUID = 1L;
 
     private final Source source;
+    private final Encoder encoder;
     private final BinlogOffset start;
     private final TableWatch watch;
 
-    public MySqlChanges(MySqlSource source, BinlogOffset start, String database, String table) {
+    public MySqlChanges(MySqlSource source, Encoder encoder, BinlogOffset start, String database, String table) {
         this.source = source;
+        this.encoder = encoder;
         this.start = start;
         this.watch = new TableWatch(source, database, table);
     }
@@ -51,7 +59,7 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
                         + "start the job again without its saved state."));
     }
 
-    public static DebeziumDeserializationSchema encoder(String table) {
+    public static Encoder encoder(String table) {
         return new Encoder(table);
     }
 
@@ -64,7 +72,12 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
     }
 
     public SourceReader createReader(SourceReaderContext context) throws Exception {
-        return source.createReader(context);
+        MySqlSourceConfigFactory config = ((MySqlSource) source).getConfigFactory();
+        if (config.createConfig(0).getStartupOptions().startupMode != StartupMode.TIMESTAMP) {
+            return source.createReader(context);
+        }
+        config.startupOptions(StartupOptions.latest()); // A reader's own copy: its split says where to start.
+        return new FromTime(source.createReader(context), encoder);
     }
 
     public SplitEnumerator createEnumerator(SplitEnumeratorContext context) throws Exception {
@@ -175,7 +188,63 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
         }
     }
 
-    static class Encoder implements DebeziumDeserializationSchema {
+    /**
+     * Skips what the binlog holds before a start time. The connector would go by the time in this run's
+     * settings even when it resumes, and so drop changes that the saved job had not read yet.
+     */
+    static class FromTime implements SourceReader {
+        private final SourceReader reader;
+        private final Encoder encoder;
+
+        FromTime(SourceReader reader, Encoder encoder) {
+            this.reader = reader;
+            this.encoder = encoder;
+        }
+
+        public void addSplits(List splits) {
+            for (Object split : splits) {
+                BinlogOffset offset = split instanceof MySqlBinlogSplit ? ((MySqlBinlogSplit) split).getStartingOffset() : null;
+                if (offset != null && offset.getOffsetKind() == BinlogOffsetKind.TIMESTAMP) {
+                    encoder.startMillis = offset.getTimestampSec() * 1000;
+                }
+            }
+            reader.addSplits(splits);
+        }
+
+        public void start() {
+            reader.start();
+        }
+
+        public InputStatus pollNext(ReaderOutput output) throws Exception {
+            return reader.pollNext(output);
+        }
+
+        public CompletableFuture isAvailable() {
+            return reader.isAvailable();
+        }
+
+        public void handleSourceEvents(SourceEvent event) {
+            reader.handleSourceEvents(event);
+        }
+
+        public void notifyNoMoreSplits() {
+            reader.notifyNoMoreSplits();
+        }
+
+        public List snapshotState(long checkpoint) {
+            return reader.snapshotState(checkpoint);
+        }
+
+        public void notifyCheckpointComplete(long checkpoint) throws Exception {
+            reader.notifyCheckpointComplete(checkpoint);
+        }
+
+        public void close() throws Exception {
+            reader.close();
+        }
+    }
+
+    public static class Encoder implements DebeziumDeserializationSchema {
         private static final long serialVersionUID = 1L;
         private static final ObjectMapper JSON = new ObjectMapper();
         private static final Pattern QUOTED_OR_COMMENT =
@@ -185,6 +254,7 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
                         + "|\\bRENAME\\b(?!\\s+(COLUMN|INDEX|KEY)\\b)|\\bDROP\\s+PRIMARY\\s+KEY\\b");
 
         private final String table;
+        transient long startMillis;
 
         Encoder(String table) {
             this.table = table;
@@ -197,6 +267,9 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
         public void deserialize(SourceRecord record, Collector out) throws Exception {
             if (RecordUtils.isSchemaChangeEvent(record)) {
                 report(RecordUtils.getHistoryRecord(record).document().getString("ddl"));
+                return;
+            }
+            if (startMillis > 0 && RecordUtils.getMessageTimestamp(record).longValue() < startMillis) {
                 return;
             }
             Struct event = (Struct) record.value();

@@ -108,8 +108,6 @@ class Lifecycle:
 
     def _safe_new_scope(self, context: Any) -> Scope:
         worker, attempt = runtime.current_worker(), None
-        if worker and worker.embedded:
-            runtime.keep_ttl_from_starting_a_jvm()
         # When Flink restarts only one region of a job, the harness lives on: only the attempt changes.
         if worker and not worker.embedded and self._safe_token and (run := runtime.attempt_of(context)):
             attempt = Attempt(self._safe_token, *run)

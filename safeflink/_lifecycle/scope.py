@@ -13,7 +13,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from safeflink._errors import SafeflinkError, describe
-from safeflink._internals.runtime import Worker
+from safeflink._internals.runtime import Worker, prepare_thread_mode
 
 _log = logging.getLogger("safeflink")
 _WATCH_INTERVAL = 0.1
@@ -66,6 +66,8 @@ class Scope:
                 self._attempt and other._attempt and self._attempt.follows(other._attempt)
             ):
                 other.close()
+        if self._worker is not None and self._worker.embedded:
+            prepare_thread_mode()
         _open_scopes.append(self)
         if self._worker is not None:
             watcher = threading.Thread(target=self._watch, name=f"safeflink-watch-{self.name}", daemon=True)

@@ -56,6 +56,12 @@ def test_mysql_urls():
         (mongo_cdc, MONGO, {"chunk_mb": 0.5}, "chunk_mb must be a positive whole number"),
         (mysql_cdc, ("mysql://h/shop", "items"), {}, "user name and password"),
         (mysql_cdc, ("mysql://u:hunter2@h", "items"), {}, "database.name"),
+        (
+            mysql_cdc,
+            ("mysql://u@h/a?sslMode=REQUIRED", "b"),
+            {"start": datetime.now(timezone.utc)},
+            "without TLS",
+        ),
         (mysql_cdc, MYSQL, {"server_ids": 5400}, "must be a range"),
         (mysql_cdc, MYSQL, {"server_ids": range(5400, 5401)}, "1 ids for 2 readers"),
     ],
@@ -128,6 +134,21 @@ def test_mysql_tables_that_cannot_be_followed(env, mysql, sql):
     with pytest.raises(SafeflinkError, match="Access denied") as refusal:
         mysql_cdc(env, mysql.url.replace("@", "hunter2@"), "keyless")
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_binlog_with_changes_that_the_connector_would_miss(env, mysql, sql, caplog):
+    sql("CREATE TABLE missed (id INT PRIMARY KEY)")
+    now = datetime.now(timezone.utc)
+    mysql_cdc(env, mysql.url, "missed", start=now - timedelta(days=29))
+    assert "reach back" not in caplog.text
+    mysql_cdc(env, mysql.url, "missed", start=now - timedelta(days=31))
+    assert "reach back" in caplog.text
+    sql("SET GLOBAL binlog_transaction_compression = ON")
+    try:
+        with pytest.raises(SafeflinkError, match="binlog_transaction_compression = OFF"):
+            mysql_cdc(env, mysql.url, "missed")
+    finally:
+        sql("SET GLOBAL binlog_transaction_compression = OFF")
 
 
 def test_the_decoder_joins_the_job_only_when_the_stream_is_read(env, mongodb):

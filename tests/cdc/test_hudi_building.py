@@ -9,10 +9,12 @@ from decimal import Decimal
 import bson
 import pytest
 from py4j.protocol import Py4JJavaError
+from pyflink.util.java_utils import get_field_value
 
 from safeflink import Change, HudiSink, JsonLinesSink, SafeflinkError, add_connectors, mongo_cdc, write_to
 from safeflink._hudi import _schema
 from safeflink._hudi._encoding import encode
+from safeflink._internals.graph import java_env
 from safeflink._java import java_class
 
 
@@ -28,6 +30,7 @@ from safeflink._java import java_class
         ({"on_mismatch": "skip"}, "must be 'null', 'dead_letter' or 'fail'"),
         ({"on_mismatch": {"a": "dead_letter"}}, "give dead_letters="),
         ({"buckets": 0}, "positive whole number"),
+        ({"options": {"write.commit.ack.timeout": "5 min"}}, "takes milliseconds"),
         ({"options": {"index.type": "FLINK_STATE"}}, "sets the option index.type itself"),
     ],
 )
@@ -46,8 +49,19 @@ def attach(flink, tmp_path):
     def attach(checkpoint_ms=1000, **options):
         env = flink.env(checkpoint_ms=checkpoint_ms)
         write_to(env.from_collection([{"_id": 1}]), HudiSink(tmp_path / "table", "t", **options))
+        return env
 
     return attach
+
+
+@pytest.mark.hudi
+@pytest.mark.parametrize(("options", "seconds"), [({}, 600), ({"write.commit.ack.timeout": 45_000}, 45)])
+def test_a_writer_does_not_wait_the_hour_that_a_checkpoint_may_take(attach, options, seconds):
+    env = attach(schema="a INT", options=options)
+    [writer] = [each for each in java_env(env).getTransformations() if "bucket_write" in each.getName()]
+    settings = get_field_value(writer.getOperatorFactory(), "conf").toMap()
+    assert int(settings["write.commit.ack.timeout"]) == seconds * 1000
+    assert env.get_checkpoint_config().get_checkpoint_timeout() == 3600 * 1000
 
 
 @pytest.mark.hudi

@@ -3,6 +3,7 @@
 import random
 import time
 from contextlib import suppress
+from datetime import datetime, timezone
 
 import pytest
 from pyflink.java_gateway import get_gateway
@@ -119,3 +120,23 @@ def test_hudi_equals_the_source_after_restarts_at_any_moment(flink, mongodb, dat
                 job.fail_task(moments.choice(["Source", "bucket_write", "compact_task"]))
     eventually_equal(lambda: read_hudi(path), {item["_id"]: {"a": item["a"]} for item in items.find()})
     assert job.checkpoints().getNumberOfRestoredCheckpoints() >= 5
+
+
+@pytest.mark.long
+def test_a_later_start_time_drops_nothing_when_a_mysql_job_resumes(flink, mysql, sql, tmp_path):
+    sql("CREATE TABLE resumed (id INT PRIMARY KEY)")
+
+    def run(name, **settings):
+        time.sleep(1.1)  # a start counts in whole seconds
+        env = flink.env(checkpoint_ms=300, settings=settings)
+        seen = Seen(mysql_cdc(env, mysql.url, "resumed", start=datetime.now(timezone.utc)), tmp_path / name)
+        key = sql("SELECT COUNT(*) AS n FROM resumed")[0]["n"]
+        sql("INSERT INTO resumed VALUES (%s)", key)
+        job = flink.start(env)
+        job.until(lambda: str(key) in mirror(seen()), "the insert")
+        return job.stop_with_savepoint(), [change.key for change in seen()]
+
+    savepoint, _ = run("first")
+    sql("INSERT INTO resumed VALUES (1)")
+    assert run("resumed", **{"execution.state-recovery.path": savepoint})[1] == [1, 2]
+    assert run("control: with no state")[1] == [3]

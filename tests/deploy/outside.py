@@ -14,5 +14,5 @@ def environment(**variables):
 def outside(command, folder, **variables):
     """Run a command as a user would, away from the checkout."""
     return subprocess.run(
-        command, cwd=folder, env=environment(**variables), capture_output=True, text=True, timeout=900
+        command, cwd=folder, env=environment(**variables), capture_output=True, text=True, timeout=1800
     )

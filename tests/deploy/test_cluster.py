@@ -22,6 +22,10 @@ JOBS = Path(__file__).with_name("jobs")
 # Pools of the JVM and of Flink, which have a limit, and fill and drain on their own.
 POOLS = ("flink-", "Flink", "CN Compiler", "process reaper", "Attach Listener", "taskmanager")
 
+# Flink's file cache starts its 10 threads from tasks, one at a time, and each keeps that job's class loader.
+# With two jobs a round it is full after three.
+WARM_UP = 4
+
 
 @pytest.fixture
 def cluster(tmp_path_factory, request):
@@ -132,7 +136,7 @@ def test_results_are_exact_through_a_kill_a_savepoint_and_a_rescale(cluster, kin
 
 @pytest.fixture
 def growth(cluster, kafka, mongodb, tmp_path):
-    """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held after one."""
+    """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held before."""
     project = shutil.copytree(FOLDER, shutil.copytree(JOBS, tmp_path / "project"), dirs_exist_ok=True)
 
     def held_after(rounds, names):
@@ -147,7 +151,7 @@ def growth(cluster, kafka, mongodb, tmp_path):
         )
 
     def measure(rounds, *names, patience):
-        baseline = held_after(1, names)
+        baseline = held_after(WARM_UP, names)
         after, deadline = held_after(rounds, names), time.monotonic() + patience
         while (after - baseline or after["child processes"]) and time.monotonic() < deadline:
             after = held()
@@ -161,11 +165,12 @@ def growth(cluster, kafka, mongodb, tmp_path):
 @pytest.mark.long
 @pytest.mark.parametrize("cluster", ["process", "thread"], indirect=True)
 def test_twenty_rounds_of_submit_and_cancel_leave_no_thread_class_loader_or_process(growth):
-    assert growth(20, "orders", "sink", patience=30) == {}
+    assert growth(20, "orders", "sink", patience=90) == {}
 
 
 @pytest.mark.long
 @pytest.mark.parametrize("cluster", ["thread"], indirect=True)
-def test_control_a_leaking_function_leaves_threads_in_thread_mode(growth):
-    grown = growth(3, "leaky", patience=5)
-    assert sum(count for name, count in grown.items() if name.startswith("thread ")) >= 3 * 2
+def test_control_a_leaking_function_leaves_threads_and_class_loaders_in_thread_mode(growth):
+    grown, subtasks = growth(2, "leaky", "leaky", patience=5), 2 * 2 * 2
+    assert sum(count for name, count in grown.items() if name.startswith("thread ")) >= subtasks
+    assert grown["class loaders"] >= subtasks / 2

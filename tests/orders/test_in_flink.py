@@ -4,12 +4,21 @@ from base64 import b64decode
 from datetime import timedelta
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 from pyflink.common import SimpleStringSchema, Types, WatermarkStrategy
 from pyflink.datastream.connectors.kafka import KafkaSource
 
-from safeflink import SafeflinkError, add_connectors, production_defaults, write_kafka
+from safeflink import (
+    SafeflinkError,
+    add_connectors,
+    partition_for,
+    production_defaults,
+    read_kafka,
+    write_kafka,
+)
 from tests.orders.example import event, load, sample
+from tests.support.journal import Journal
 
 pytestmark = pytest.mark.flink
 WINDOW = timedelta(seconds=3)
@@ -90,6 +99,30 @@ def test_control_the_stock_source_fails_on_a_tombstone(flink, kafka, topic):
     env.from_source(source.build(), WatermarkStrategy.no_watermarks(), "stock").print()
     with pytest.raises(RuntimeError, match="NullPointerException"):
         flink.run(env, 40)
+
+
+@pytest.mark.long
+def test_messages_deleted_before_they_were_read_can_fail_the_job(flink, kafka, topic, tmp_path):
+    journal = Journal(tmp_path / "read")
+
+    def start(properties, **settings):
+        env = flink.env(restarts=0, settings=settings)
+        messages = read_kafka(env, kafka.url, topic, uid="read", properties=properties)
+        messages.map(lambda message: journal.add(message.value.decode()))
+        return flink.start(env)
+
+    strict = {"auto.offset.reset": "none"}
+    sample.send(kafka.url, topic, [(b"key", b"first")])
+    job = start(strict)
+    job.until(journal.read, "the first message")
+    resume = {"execution.state-recovery.path": job.stop_with_savepoint()}
+    sample.send(kafka.url, topic, [(b"key", b"deleted"), (b"key", b"last")])
+    admin, place = AdminClient({"bootstrap.servers": kafka.url}), partition_for("key", 4, "kafka")
+    [deletion] = admin.delete_records([TopicPartition(topic, place, 2)]).values()
+    deletion.result(30)
+    with pytest.raises(RuntimeError, match="OffsetOutOfRangeException"):
+        start(strict, **resume).wait(40)
+    start({}, **resume).until(lambda: journal.read() == ["first", "last"], "the control to skip it")
 
 
 def test_write_kafka_refuses_what_it_could_not_write_or_commit(flink):

@@ -24,7 +24,7 @@ SERVERS = os.environ["KAFKA_SERVERS"]
 
 class Leaky(MapFunction):
     def open(self, context):
-        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        threading.Thread(target=lambda _: threading.Event().wait(), args=[context], daemon=True).start()
 
     def map(self, message):
         return message

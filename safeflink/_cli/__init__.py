@@ -39,7 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"{__name__}.{name}")
             module.add_arguments(command)
             command.set_defaults(run=module.run, job_args=words[cut + 1 :])
-    args = parser.parse_args(words[:cut])
+    args, unknown = parser.parse_known_args(words[:cut])
+    if unknown:  # only the first, and not its value, which may be a password
+        advice = " (the job's own arguments go after --)" * (words[0] in ("leaktest", "run"))
+        commands.choices.get(words[0], parser).error(
+            f"unknown argument {redact(unknown[0].partition('=')[0])}{advice}"
+        )
     try:
         return int(args.run(args))
     except SafeflinkError as error:

@@ -91,3 +91,13 @@ def test_a_cluster_that_is_absent_or_of_another_version_is_named(tmp_path, capsy
         status = main([*command, f"http://127.0.0.1:{server.server_port}/#/overview"])
         server.shutdown()
     assert (status, "runs Flink 1.17.2" in capsys.readouterr().err) == (2, True)
+
+
+@pytest.mark.parametrize("command", ["run", "leaktest"])
+@pytest.mark.parametrize("words", [["--token", "hunter2"], ["--token=hunter2"]])
+def test_a_jobs_argument_in_the_wrong_place_is_named_without_its_value(command, words, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([command, "job.py", *words])
+    error = capsys.readouterr().err
+    assert error.startswith(f"usage: safeflink {command}") and "hunter2" not in error
+    assert "unknown argument --token (the job's own arguments go after --)" in error

@@ -12,7 +12,7 @@ from safeflink._doctor.libraries import CLOSE_IT, Library, libraries
 
 _TASK = re.compile(r"\(\d+/\d+\)(?:#\d+)?$")
 _TASK_HELPER = re.compile(r" for |^Legacy Source Thread|^AsyncOperations|^Channel state writer")
-_VARIABLE = re.compile(r"\b[0-9a-f]{8}[0-9a-f-]*\b|\d+")
+_VARIABLE = re.compile(r"\b[0-9a-f]{8}[0-9a-f-]*\b|(?<!Log)(?<!Log4j)\d+")
 _CLIENTS_WITHOUT_TASKS = 9  # what a JVM may hold when the dump shows no task to measure by
 _HUGE_GROUP = 2000
 _LARGE_POOL = 500

@@ -12,9 +12,10 @@ _PART = re.compile(
     r"|(?P<python>(?: *File \".*\n+(?:    .*\n+|  \[Previous.*\n)*)+)"
     r"|(?P<line>.*)\n"
 )
-# A row of a heap histogram, a thread of a dump, or a record that the job printed.
+# A row of a heap histogram, a thread of a dump, a record that the job printed, or one of the exceptions that
+# a JVM handled itself and lists in its crash report.
 _NOT_A_MESSAGE = re.compile(
-    r"\s*$|\s*\d+: +\d+ +\d+ |\".{0,2000}\" .{0,40}(?:prio|Id)=|\s+- |\d+> |[+-][IUD]\["
+    r"\s*$|\s*\d+: +\d+ +\d+ |\".{0,2000}\" .{0,40}(?:prio|Id)=|\s+- |\d+> |[+-][IUD]\[|Event: \d"
 )
 _THROWN = re.compile(
     rf"\s*(?:Caused by: ?|Exception in thread \".*?\" |: )?(?!\w*(?:Failure|Timeout)\b|Error$)({EXCEPTION}(?::.*|$))"

@@ -69,6 +69,7 @@ def test_failures_that_flink_logs_at_info_with_no_trace(doctor, rule, line):
         'Exception in thread "Thread-5" java.lang.IllegalStateException: Trying to access closed classloader.\n'
         f"\tat org.apache.hadoop.util.ShutdownHookManager$1.run(ShutdownHookManager.java:102)\n{FRAMES}",
         "Error\nTimeout: 30\n",
+        "Event: 3.107 Thread 0x7f Exception <a 'java/lang/NoSuchMethodError'{0x8a}: 'void Holder.link()'>\n",
         "   9:    4    96  org.apache.pekko.pattern.AskTimeoutException\n",
     ],
     ids=lambda text: text[24:110],

@@ -1,6 +1,6 @@
 """MongoDB to Hudi: safeflink beside the same connector and writer in plain Flink SQL.
 
-    python benchmarks/cdc.py [--documents 100000 1000000] [--pipelines safeflink sql python-step]
+    python benchmarks/cdc.py [--documents 100000 1000000] [--pipelines safeflink sql python-step] [--runs N]
 
 Run it in the Flink 1.20 environment. Each run has a JVM of its own with a 1 GB heap, 2 GB for RocksDB,
 two readers, a checkpoint every 2 seconds and no compaction. Both sides
@@ -170,6 +170,24 @@ def measure(pipeline: str, uri: str, collection: str, count: int) -> tuple[float
     return seconds, statistics.median(lags[1:]), commits.heap / 2**20
 
 
+def compare(pipelines: list[str], uri: str, count: int, runs: int) -> None:
+    """Print each pipeline's medians. The order turns round with each run, as the machine's speed drifts."""
+    results: dict[str, list[tuple[float, float, float]]] = {name: [] for name in pipelines}
+    for run in range(runs):
+        for name in pipelines[:: -1 if run % 2 else 1]:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                results[name].append(fresh.submit(measure, name, uri, f"c{count}", count).result())
+    medians = {name: list(map(statistics.median, zip(*each, strict=True))) for name, each in results.items()}
+    for name, (seconds, lag, heap) in medians.items():
+        ratio = f"{medians['sql'][0] / seconds:.2f}" if "sql" in medians else ""
+        spread = f" ({min(results[name])[0]:.1f} to {max(results[name])[0]:.1f})" if runs > 1 else ""
+        print(
+            f"| {count:,} | {name} | {seconds:.1f} s{spread} | {count / seconds:,.0f} | {ratio} | {lag:.1f} s "
+            f"| {heap:.0f} MB |",
+            flush=True,
+        )
+
+
 def main() -> None:
     """Print a Markdown table."""
     parser = argparse.ArgumentParser(
@@ -177,22 +195,13 @@ def main() -> None:
     )
     parser.add_argument("--documents", type=int, nargs="+", default=[100_000, 1_000_000])
     parser.add_argument("--pipelines", nargs="+", choices=PIPELINES, default=list(PIPELINES))
+    parser.add_argument("--runs", type=int, default=1, help="of each pipeline; the median counts")
     args = parser.parse_args()
     print("| documents | pipeline | snapshot | rows/s | of SQL | lag | heap |\n|--:|---|--:|--:|--:|--:|--:|")
     with service("mongodb", provider="native") as mongodb, pymongo.MongoClient(mongodb.url) as client:
         for count in args.documents:
             fill(client.benchmark[f"c{count}"], count)
-            results = {}
-            for name in args.pipelines:
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                    results[name] = fresh.submit(measure, name, mongodb.url, f"c{count}", count).result()
-            for name, (seconds, lag, heap) in results.items():
-                ratio = f"{results['sql'][0] / seconds:.2f}" if "sql" in results else ""
-                print(
-                    f"| {count:,} | {name} | {seconds:.1f} s | {count / seconds:,.0f} | {ratio} | {lag:.1f} s "
-                    f"| {heap:.0f} MB |",
-                    flush=True,
-                )
+            compare(args.pipelines, mongodb.url, count, args.runs)
 
 
 if __name__ == "__main__":

@@ -19,28 +19,25 @@ class Memory:
 
     def judge(self, text: str) -> Verdict | None:
         """The verdict on this event, or on an earlier one that belongs to the same finding."""
-        key = _key(text)
+        whole, codes = shape(text), _CODE.findall(text)
+        key = hash((whole, *codes))
         if key in self._verdicts:
             return self._verdicts[key]
-        if known := self._verdicts.get(self._key_without_message(text)):
+        if known := self._verdicts.get(self._key_without_message(text, whole, codes)):
             return known
         if len(self._verdicts) >= _MOST_REMEMBERED:
             self._verdicts.clear()
         verdict = self._verdicts[key] = judge(text)
         if verdict and verdict.rule == "unknown":
             self._root_line = verdict.line
-            if general := self._key_without_message(text):
+            if general := self._key_without_message(text, whole, codes):
                 self._verdicts[general] = verdict
         return verdict
 
-    def _key_without_message(self, text: str) -> int:
+    def _key_without_message(self, text: str, whole: bytes, codes: list[str]) -> int:
         """Alike for traces that differ only in an exception's message that no rule knows; else 0."""
-        line = text.split("\n", self._root_line + 1)[self._root_line :][:1]
-        kind, _, message = "".join(line).removeprefix("Caused by: ").partition(": ")
-        if not message or rulebook.knows(line[0]):
+        line = text.split("\n", self._root_line + 1)[: self._root_line + 1][-1]
+        kind, _, message = line.removeprefix("Caused by: ").partition(": ")
+        if not message or rulebook.knows(line):
             return 0
-        return _key(text.replace(f"{kind}: {message}\n", f"{kind}: \0\n"))
-
-
-def _key(text: str) -> int:
-    return hash((shape(text), *_CODE.findall(text)))
+        return hash((*whole.split(shape(f"{kind}: {message}\n")), kind, *codes))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib import resources
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from safeflink._doctor.syntax import shape
@@ -113,18 +114,22 @@ def _fitting(line: str) -> list[int]:
 
 @lru_cache(maxsize=2048)
 def _candidates(line: bytes) -> list[tuple[str, int]]:
-    by_word = _by_word()
-    return [each for word in filter(line.decode().__contains__, by_word) for each in by_word[word]]
+    by_start = _by_start()
+    starts = by_start.keys() & {(), *pairwise(line)}
+    return [
+        (template, index) for start in starts for word, template, index in by_start[start] if word in line
+    ]
 
 
 @cache
-def _by_word() -> dict[str, list[tuple[str, int]]]:
-    """Each text, with its rule's index, under the shape of a word that is cheap to look for."""
-    by_word: dict[str, list[tuple[str, int]]] = {}
+def _by_start() -> dict[tuple[int, ...], list[tuple[bytes, str, int]]]:
+    """The shape of each text's longest word, the text and its rule's index, by that shape's first two bytes."""
+    by_start: dict[tuple[int, ...], list[tuple[bytes, str, int]]] = {}
     for index, rule in enumerate(rules()):
         for template in rule.text:
-            by_word.setdefault(shape(_longest_word(template)).decode(), []).append((template, index))
-    return by_word
+            word = shape(_longest_word(template))
+            by_start.setdefault(next(pairwise(word), ()), []).append((word, template, index))
+    return by_start
 
 
 @cache

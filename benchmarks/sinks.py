@@ -228,7 +228,7 @@ def main() -> None:
     targets = {"mongodb": Mongo, "elasticsearch": Search}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=targets)
-    parser.add_argument("--records", type=int, default=60_000)
+    parser.add_argument("--records", type=int, default=40_000)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--no-memory", action="store_true", help="skip the run at ten times the input")
     args = parser.parse_args()

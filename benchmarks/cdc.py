@@ -3,8 +3,8 @@
     python benchmarks/cdc.py [--documents 100000 1000000] [--pipelines safeflink sql python-step] [--runs N]
 
 Run it in the Flink 1.20 environment. Each run has a JVM of its own with a 1 GB heap, 2 GB for RocksDB,
-two readers, a checkpoint every 2 seconds and no compaction. Both sides
-get the same connector and writer options.
+two readers, a checkpoint every 2 seconds and no compaction. Both sides get the same connector and
+writer options.
 
 rows/s      documents, over the time from the job's submission to the commit that completes the snapshot
 lag         the median time from 100 updates to the commit that holds them all, in five rounds

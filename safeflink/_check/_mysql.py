@@ -10,9 +10,25 @@ from safeflink._check._finding import Finding, duration, fail, ok, warn
 from safeflink._check._plan import Plan
 from safeflink._errors import SafeflinkError, require
 
-_DATABASE_DENIED, _LOGIN_DENIED, _NO_DATABASE, _SYNTAX = 1044, 1045, 1049, 1064
+_DATABASE_DENIED, _NO_DATABASE, _SYNTAX = 1044, 1049, 1064
 _TABLE_DENIED, _COLUMN_DENIED, _NO_TABLE, _PRIVILEGE_DENIED = 1142, 1143, 1146, 1227
 _DENIED = (_DATABASE_DENIED, _TABLE_DENIED, _COLUMN_DENIED, _PRIVILEGE_DENIED)
+_UNLOCK = "run ALTER USER ... ACCOUNT UNLOCK; and check the password"
+# The fix for each way in which a server that is up refuses a log-in.
+_LOGIN_FIXES = {
+    1040: "close idle connections, or raise max_connections",
+    1045: "correct the user and password, and let that user log in from this host",
+    1129: "run TRUNCATE TABLE performance_schema.host_cache; and find what breaks this host's connections",
+    1130: "create the user with a host pattern that covers this machine",
+    1203: "close the user's idle connections, or raise max_user_connections",
+    1226: "close the user's idle connections, or raise its limit with ALTER USER ... WITH",
+    # MySQL hides which accounts exist by giving an unknown name a random plugin, even one that is off.
+    1524: "correct the user, as MySQL also says this of unknown names; if it is right, "
+    "run ALTER USER ... IDENTIFIED WITH caching_sha2_password BY ...;",
+    1862: "set a new password with ALTER USER ... IDENTIFIED BY ...;",
+    3118: _UNLOCK,
+    3955: _UNLOCK,
+}
 # Each setting's one safe value, and what another does to a job.
 _BINLOG = {
     "binlog_format": ("ROW", "changes are logged as statements, which cannot be captured"),
@@ -37,9 +53,8 @@ def check_mysql(plan: Plan) -> Iterator[Finding]:
         ) as connection:
             yield from _Server(connection).check(database, tables, plan.min_retention)
     except (pymysql.MySQLError, OverflowError) as error:  # the latter for a port over 65535
-        if error.args[0] == _LOGIN_DENIED:
-            who = error.args[1].partition(" (using")[0]
-            yield fail(who, "correct the user and password, and let that user log in from this host")
+        if fix := _LOGIN_FIXES.get(error.args[0]):
+            yield fail(f"the log-in is refused ({error.args[1].partition(' (using')[0]})", fix)
         else:
             yield fail(
                 f"the server cannot be used ({error.args[-1]})",

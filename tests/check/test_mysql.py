@@ -5,7 +5,7 @@ import re
 import pytest
 
 from safeflink._services import service
-from tests.services.clients import mysql_connection
+from tests.services.clients import mysql_connection, unknown_mysql_user
 
 
 def execute(server, *statements):
@@ -42,6 +42,26 @@ def test_wrong_names(check, mysql, tables):
     report = check("--mysql", mysql.url, "--read-table=checked_keyless", "--read-table=x; DROP TABLE y")
     assert "ADD PRIMARY KEY" in report.fix("no primary key")
     assert "check the name" in report.fix("`x; DROP TABLE y` does not exist")
+
+
+@pytest.mark.parametrize("code", [1045, 1524])
+def test_an_unknown_user_whichever_answer_mysql_picks(check, mysql, code):
+    login = f"{unknown_mysql_user(mysql.url, code)}:hunter2"
+    assert check("--mysql", as_user(mysql, login)).fix("log-in is refused").startswith("correct the user")
+
+
+@pytest.mark.parametrize(
+    ("user", "account", "fix"),
+    [
+        ("locked", "'hunter2' ACCOUNT LOCK", "ACCOUNT UNLOCK"),
+        ("blocked", "'other' FAILED_LOGIN_ATTEMPTS 1 PASSWORD_LOCK_TIME 1", "ACCOUNT UNLOCK"),
+        ("expired", "'hunter2' PASSWORD EXPIRE", "new password"),
+        ("limited", "'hunter2' WITH MAX_QUERIES_PER_HOUR 1", "raise its limit"),
+    ],
+)
+def test_an_account_that_may_not_log_in(check, mysql, user, account, fix):
+    execute(mysql, f"CREATE USER {user} IDENTIFIED BY {account}")
+    assert fix in check("--mysql", as_user(mysql, f"{user}:hunter2")).fix("log-in is refused")
 
 
 def test_the_printed_grants_are_enough(check, mysql, tables):

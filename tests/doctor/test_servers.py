@@ -12,7 +12,7 @@ from elasticsearch import Elasticsearch
 
 from safeflink._services._server import free_port
 from tests.doctor.logs import QUIET, failure, rules
-from tests.services.clients import mysql_connection
+from tests.services.clients import mysql_connection, unknown_mysql_user
 
 
 @pytest.fixture
@@ -81,12 +81,20 @@ def test_elasticsearch(diagnosed, elasticsearch, name):
 
 
 def test_mysql(diagnosed, mysql, name):
+    url = mysql.url.replace("//root:", f"//{name}:")
+    with diagnosed("mysql-plugin-off"):
+        mysql_connection(mysql.url.replace("//root:", f"//{unknown_mysql_user(mysql.url, 1524)}:"))
     with diagnosed("mysql-authentication"):
-        mysql_connection(mysql.url.replace("//root:", f"//{name}:"))
+        mysql_connection(mysql.url.replace("@", "wrong@"))
     with mysql_connection(mysql.url) as root, root.cursor() as admin:
-        admin.execute(f"CREATE USER {name} IDENTIFIED BY %s", [root.password.decode()])
+        admin.execute(f"CREATE USER {name} IDENTIFIED BY %s ACCOUNT LOCK", [root.password.decode()])
+        with diagnosed("mysql-account-closed"):
+            mysql_connection(url)
+        admin.execute(f"ALTER USER {name} WITH MAX_USER_CONNECTIONS 1 ACCOUNT UNLOCK")
         admin.execute(f"GRANT SELECT ON safeflink.* TO {name}")
-        with mysql_connection(mysql.url.replace("//root:", f"//{name}:")) as user, user.cursor() as cursor:
+        with mysql_connection(url) as user, user.cursor() as cursor:
+            with diagnosed("database-connections"):
+                mysql_connection(url)
             with diagnosed("mysql-privilege"):
                 cursor.execute("SHOW BINARY LOGS")
             admin.execute(f"KILL {user.thread_id()}")

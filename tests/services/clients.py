@@ -34,6 +34,16 @@ def mysql_connection(url, timeout=30):
     )
 
 
+def unknown_mysql_user(url, code):
+    """A name for no account that gets this error. MySQL draws one of three plugins for each, and keeps it."""
+    for name in (f"nobody{number}" for number in range(100)):
+        with pytest.raises(pymysql.OperationalError) as refusal:
+            mysql_connection(url.replace("//root:", f"//{name}:"))
+        if refusal.value.args[0] == code:
+            return name
+    pytest.fail(f"No unknown name got the error {code}.")
+
+
 def store(service, place, value):
     if service.name == "kafka":
         producer = confluent_kafka.Producer({"bootstrap.servers": service.url, "transactional.id": place})

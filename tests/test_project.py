@@ -16,7 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 # A module may import from its own layer and from those above it in this list.
 LAYERS = [
-    {"_errors", "_cache", "_paths", "_change", "_ids", "_hashing", "_internals"},
+    {"_errors", "_cache", "_paths", "_change", "_ids", "_index_names", "_hashing", "_internals"},
     {"_lifecycle", "_partitioning"},
     {"_install", "_maven", "_relink", "_jars", "_java"},
     {"_sinks", "_kafka", "_cdc", "_hudi"},

@@ -12,11 +12,10 @@ from urllib.parse import SplitResult, quote, urlsplit
 from safeflink._check._finding import Finding, fail, ok, warn
 from safeflink._check._plan import Plan, bad_address
 from safeflink._errors import SafeflinkError, require
+from safeflink._index_names import INDEX_NAME_RULE, is_date_math, is_index_name
 
 _FORM = "https://USER:***@HOST:9200"
 _API_KEY = "SAFEFLINK_ELASTICSEARCH_API_KEY"
-_NOT_IN_A_NAME = re.compile(r'^\.{0,2}$|^[-_+]|[\\/*?"<>|,#:\s]')
-_MAX_NAME_BYTES = 255
 _BLOCKS = ("write", "read_only", "read_only_allow_delete")
 
 
@@ -71,11 +70,10 @@ def _check(client: Any, plan: Plan) -> Iterator[Finding]:
 
 
 def _index(client: Any, index: str) -> Iterator[Finding]:
-    if index.startswith("<") and index.endswith(">"):
+    if is_date_math(index):
         yield warn(f"{index} is date math, which this check does not resolve", "give its name of today")
-    elif index != index.lower() or _NOT_IN_A_NAME.search(index) or len(os.fsencode(index)) > _MAX_NAME_BYTES:
-        fix = f"use up to {_MAX_NAME_BYTES} lower case letters, digits, and - _ . between them"
-        yield fail(f"{index!r} cannot name an index", fix)
+    elif not is_index_name(index):
+        yield fail(f"{index!r} cannot name an index", INDEX_NAME_RULE)
     else:
         settings = client.indices.get_settings(index=index, flat_settings=True)
         yield from _privileges(client, index, exists=settings.meta.status == 200)

@@ -8,6 +8,7 @@ from typing import Any
 from safeflink._change import Change
 from safeflink._errors import SafeflinkError, describe, lazy_library, redact
 from safeflink._ids import text_id
+from safeflink._index_names import INDEX_NAME_RULE, is_index_name
 from safeflink._lifecycle.clients import elasticsearch_client
 from safeflink._lifecycle.scope import Scope
 from safeflink._sinks.base import BatchSink
@@ -84,8 +85,8 @@ class ElasticsearchSink(DocumentSink):
             raise SafeflinkError(
                 "ElasticsearchSink takes merge or upsert, not both: merge can do the upsert."
             )
-        if not callable(index) and (fault := _index_name_fault(index)):
-            raise SafeflinkError(f"ElasticsearchSink cannot use its index: {fault}.")
+        if not callable(index) and not is_index_name(index):
+            raise SafeflinkError(f"ElasticsearchSink cannot use the index {index!r}: {INDEX_NAME_RULE}")
         self._index = index
         self._merge = self._function_option(
             "merge", merge, "lambda stored, record: {**(stored or {}), **record}"
@@ -110,8 +111,8 @@ class ElasticsearchSink(DocumentSink):
         index = self._index
         if callable(index):
             index = call_user("index", index, record)
-            if fault := _index_name_fault(index):
-                raise Unwritable(fault)
+            if not is_index_name(index):
+                raise Unwritable(f"{index!r} cannot name an index: {INDEX_NAME_RULE}")
         if key is None:
             if self._merge or self._upsert:
                 raise Unwritable("it has no _id, which merge and upsert need: give the sink an id function")
@@ -269,16 +270,6 @@ def _checked_id(text: str) -> str:
     if size > _MAX_ID_BYTES:
         raise Unwritable(f"its _id takes {size} bytes, and Elasticsearch's limit is {_MAX_ID_BYTES}")
     return text
-
-
-def _index_name_fault(index: Any) -> str | None:
-    if not isinstance(index, str) or not index:
-        return f"an index's name must be a string that is not empty, not {index!r}"
-    if index[0] != "<" and (
-        index != index.lower() or index[0] in "_-+" or not set(index).isdisjoint('\\/*?"<>| ,#:')
-    ):
-        return f'the index name {index!r} must be lower case, start with none of _-+ and hold no space or \\/*?"<>|,#:'
-    return None
 
 
 def _refused(cause: str, fix: str = _CHECK_ACCESS) -> SafeflinkError:

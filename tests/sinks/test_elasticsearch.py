@@ -122,6 +122,27 @@ def test_a_bad_record_is_set_aside_by_field_and_the_last_good_one_stays(
     assert reason in letter["reason"]
 
 
+def test_index_names_are_judged_as_the_server_judges_them(sink, search, name):
+    good = [f"{name}.é\t+", name.ljust(255, "x"), f"<{name}-{{now/d}}>"]
+    bad = [
+        ".",
+        "..",
+        "Upper",
+        "<open",
+        "é" * 128,
+        *(f"{c}a" for c in "_-+"),
+        *(f"a{c}" for c in '\\/*?"<>|,#: '),
+    ]
+    for index in good:
+        write(sink(index), [{}])
+    assert search.count(index=f"{name}*")["_shards"]["total"] == len(good)
+    for index in bad:
+        reply = search.options(ignore_status=400).bulk(operations=[{"index": {"_index": index}}, {}])
+        assert reply.get("errors") or reply.get("error"), index
+        with pytest.raises(SafeflinkError, match="cannot use the index"):
+            sink(index)
+
+
 def test_records_without_a_usable_id_or_index_are_set_aside(sink, search, name, dead):
     records = [
         "text",
@@ -261,7 +282,7 @@ def test_a_name_that_leads_to_no_one_index_fails_the_job(sink, search, name, dea
             write(unfit, [{"_id": "a", "n": 1}])
     assert dead.letters == []
     write(sink(lambda record: record["to"]), [{"to": "x" * 256}])
-    assert "too long" in dead.reasons()[0]
+    assert "255 bytes" in dead.reasons()[0]
 
 
 def test_a_cluster_with_no_room_for_a_shard_fails_the_job(sink, search, name, dead):

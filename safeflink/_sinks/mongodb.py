@@ -2,7 +2,7 @@
 
 import datetime
 import decimal
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 from safeflink._errors import SafeflinkError, describe, lazy_library
@@ -185,12 +185,24 @@ def _is_replay(collection: Any, slot: Slot, error: dict[str, Any]) -> bool:
     """Whether the document that holds the duplicate key is this very record, inserted before."""
     if error.get("keyPattern") == {"_id": 1}:
         return True
-    stored = collection.find_one(
-        {name: {"$eq": value} for name, value in error["keyValue"].items()}, {"_id": 0}
-    )
-    record = {name: value for name, value in slot.records[0].items() if name != "_id"}
     codec = collection.codec_options
-    return bool(stored == bson.decode(bson.encode(record, codec_options=codec), codec))
+    record = {name: value for name, value in slot.records[0].items() if name != "_id"}
+    record = bson.decode(bson.encode(record, codec_options=codec), codec)
+    key, collation = error["keyValue"], error.get("collation")
+    if collation:  # the error then has sort keys in place of the values
+        key = {path: _value_at(record, path) for path in key}
+    match = {path: {"$eq": value} for path, value in key.items()}
+    with collection.find(match, {"_id": 0}, collation=collation) as holders:
+        return record in holders  # a partial index lets several documents have the key
+
+
+def _value_at(value: Any, path: str) -> Any:
+    """One of the values that an index on the dotted ``path`` has for a document."""
+    for name in path.split("."):
+        if isinstance(value, list) and value:
+            value = value[0]
+        value = value.get(name) if isinstance(value, Mapping) else None
+    return value
 
 
 def _why_not_bson(slot: Slot, codec: Any) -> str | None:

@@ -58,6 +58,27 @@ def test_a_replayed_insert_is_no_error_but_a_real_clash_is_set_aside(sink, store
     assert "duplicate key" in dead.reasons()[0]
 
 
+@pytest.mark.parametrize(
+    ("path", "options", "record", "rival"),
+    [
+        ("n", {"collation": {"locale": "en", "strength": 2}}, {"n": "Tea"}, {"n": "TEA"}),
+        ("a.n", {"collation": {"locale": "en"}}, {"a": [{"n": "x"}, {"n": "y"}]}, {"a": {"n": "y"}}),
+        (
+            "n",
+            {"partialFilterExpression": {"live": True}},
+            {"n": 0, "live": True},
+            {"n": 0, "live": True, "b": 1},
+        ),
+    ],
+)
+def test_a_replay_is_known_under_any_unique_index(
+    sink, stored, mongo, name, dead, path, options, record, rival
+):
+    mongo.sinks[name].create_index(path, unique=True, **options)
+    write(sink(), [{"n": 0}], [record], [record], [rival])
+    assert (len(stored()), [letter["record"] for letter in dead.letters]) == (2, [rival])
+
+
 def test_a_unique_value_may_pass_between_documents_in_one_batch(sink, stored, mongo, name, dead):
     mongo.sinks[name].create_index("n", unique=True)
     write(sink(), [{"_id": "a", "n": 1}], [Change("delete", "a"), {"_id": "b", "n": 1}])

@@ -1,7 +1,9 @@
 """The one exception type that safeflink raises, and what keeps its messages fit to print."""
 
 import importlib
+import os
 import re
+import traceback
 from types import ModuleType
 from typing import Any
 
@@ -27,6 +29,16 @@ def redact(text: str) -> str:
 def describe(error: BaseException) -> str:
     """An exception's type and text, with passwords hidden."""
     return redact(f"{type(error).__name__}: {error}")
+
+
+def describe_with_line(error: BaseException) -> str:
+    """``describe``, and the last line that ran in the file that we called; for an error that is not raised on."""
+    frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    called = next(
+        (file for file, _ in frames if not file.startswith(os.path.dirname(__file__) + os.sep)), None
+    )
+    lines = [line for file, line in frames if file == called]
+    return describe(error) + (f", at {called}:{lines[-1]}" if lines else "")
 
 
 def lazy_library(module: str, extra: str) -> Any:

@@ -17,13 +17,13 @@ class Loop:
         self._thread.start()
 
     def call(self, function: Callable[[], Any]) -> Any:
-        """Call ``function`` on the loop, await its result if it is a coroutine, and return it."""
+        """Call ``function`` on the loop, and return its result, awaited unless it is a task or a future."""
         if threading.current_thread() is self._thread:
             return function()
 
         async def call() -> Any:
             result = function()
-            return await result if inspect.iscoroutine(result) else result
+            return await result if inspect.isawaitable(result) and not asyncio.isfuture(result) else result
 
         return asyncio.run_coroutine_threadsafe(call(), self._loop).result()
 

@@ -1,5 +1,6 @@
 """The picklable description of a client, and how one becomes a live object with a closer."""
 
+import inspect
 import sys
 import threading
 import uuid
@@ -9,11 +10,16 @@ from functools import partial
 from typing import Any, TypeVar, overload
 
 from safeflink._errors import SafeflinkError
+from safeflink._lifecycle.children import child_closer
 from safeflink._lifecycle.loop import Loop, settle
 from safeflink._lifecycle.scope import Scope
 
 T = TypeVar("T")
 Close = Callable[[Any], object]
+_WHEN_LIVE = (
+    "it is live from open() to close() of a Safe... function or a BatchSink that has it as an attribute, set "
+    "on the class or in __init__. In open(), use self.own(); in a unit test, call open(None) first."
+)
 
 
 class NotOpen(SafeflinkError, AttributeError):
@@ -39,10 +45,10 @@ class Resource:
         return "<safeflink resource; it becomes the live object when its function is opened>"
 
     def __getattr__(self, name: str) -> Any:
-        raise NotOpen(
-            f"This resource is not open, so it has no {name}: it is live from open() to close() of a Safe... "
-            "function or a BatchSink. In a unit test, call open(None) first."
-        )
+        raise NotOpen(f"This resource is not open, so it has no {name}: {_WHEN_LIVE}")
+
+    def __getitem__(self, key: Any) -> Any:
+        raise SafeflinkError(f"This resource is not open, so it has no item {key!r}: {_WHEN_LIVE}")
 
     def __get__(self, function: Any, owner: type | None = None) -> Any:
         if function is None:
@@ -100,6 +106,14 @@ def resource(factory: Callable[[], Any], *, close: Close | None = None, shared: 
             f"resource() needs a function that makes the object, not a {type(factory).__name__}: "
             "write resource(lambda: Client(...))."
         )
+    if inspect.isfunction(factory):
+        try:
+            inspect.signature(factory, follow_wrapped=False).bind()
+        except TypeError as error:
+            raise SafeflinkError(
+                f"resource() calls its factory with no argument ({error}): for one that needs self, write "
+                "self.client = resource(lambda: ...) in __init__."
+            ) from None
     if close is not None and not callable(close):
         raise SafeflinkError("resource()'s close must be a function: write close=lambda obj: obj.stop().")
     return Resource(factory, close, shared)
@@ -127,7 +141,7 @@ def _close_method(live: Any) -> Callable[[], object] | None:
         live.close()
         raise SafeflinkError("An async factory needs an event loop: use it in a SafeAsyncFunction.")
     methods = (getattr(live, name, None) for name in ("close", "shutdown", "aclose"))
-    return next(filter(callable, methods), None)
+    return child_closer(live) or next(filter(callable, methods), None)
 
 
 class _Shared:

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from safeflink._errors import SafeflinkError, describe
+from safeflink._errors import SafeflinkError, describe_with_line
 from safeflink._internals.runtime import Worker, prepare_thread_mode
 
 _log = logging.getLogger("safeflink")
@@ -131,7 +131,7 @@ class Scope:
         if thread.is_alive():
             self._warn(f"{closer.label} did not close within {self._timeout:g} s; closing the rest.")
         elif errors:
-            self._warn(f"{closer.label} failed to close ({describe(errors[0])}); closing the rest.")
+            self._warn(f"{closer.label} failed to close ({describe_with_line(errors[0])}); closing the rest.")
 
     def _warn(self, message: str) -> None:
         # Raising would make PyFlink skip the close() of the functions chained to this one.

@@ -270,3 +270,46 @@ class F(SafeMapFunction):
 F().open(None)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "closed at exit\n"
+
+
+def test_an_awaitable_pool_is_awaited():
+    class Pool:
+        ready = False
+
+        def __await__(self):
+            self.ready = True
+            return asyncio.sleep(0, self).__await__()
+
+        async def close(self):
+            self.ready = False
+
+    class Lookup(SafeAsyncFunction):
+        pool = resource(Pool)
+
+        async def async_invoke(self, value):
+            return [self.pool.ready]
+
+    function = Lookup()
+    function.open(None)
+    pool = function.pool
+    assert asyncio.run(function.async_invoke(1)) == [True]
+    function.close()
+    assert not pool.ready
+
+
+def test_a_misplaced_resource_and_a_factory_that_wants_self_get_the_fix():
+    function = Identity(clients=[resource(dict)])
+    function.open(None)
+    for use in (lambda client: client.shop, lambda client: client["shop"]):
+        with pytest.raises(SafeflinkError, match="as an attribute, set on the class or in __init__"):
+            use(function.clients[0])
+    function.close()
+    with pytest.raises(SafeflinkError, match=r"no argument.*in __init__"):
+        resource(lambda self: self)
+
+
+def test_a_failed_close_names_its_line(caplog):
+    function = Identity(part=resource(lambda: Part([], "part", fail)))
+    function.open(None)
+    function.close()
+    assert f"at {__file__}:{fail.__code__.co_firstlineno + 1})" in caplog.text

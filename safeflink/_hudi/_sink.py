@@ -108,7 +108,7 @@ class HudiSink:
         """The key of the record behind a value of the table's ``_key`` column."""
         return _encoding().decode_key(record_key)
 
-    def _attach(
+    def _safe_attach(
         self, stream: DataStream, *, uid: str | None, name: str | None, parallelism: int | None
     ) -> None:
         if flink_line() != "1.20":

@@ -7,6 +7,9 @@ from typing import Any
 from safeflink._errors import SafeflinkError, describe, redact, require
 from safeflink._lifecycle.resource import Resource
 
+_MONGO_FORM = "mongodb://user:***@host:27017"
+_ELASTICSEARCH_FORM = "https://host:9200"
+
 
 def mongo_client(uri: str, *, shared: bool = False, check: bool = True, **options: Any) -> Any:
     """A resource that is a ``pymongo.MongoClient`` while its function is open.
@@ -17,6 +20,8 @@ def mongo_client(uri: str, *, shared: bool = False, check: bool = True, **option
         check: Ping the server at open. If that fails, the client is closed and the open fails.
         **options: Passed to ``MongoClient``.
     """
+    if uri is None or uri == "":  # the driver would take localhost for None
+        raise SafeflinkError(f"The MongoDB address is {uri!r}: give one such as {_MONGO_FORM}.")
     return Resource(partial(_mongo, uri, options), None, shared, partial(_ping_mongo, uri) if check else None)
 
 
@@ -31,6 +36,11 @@ def elasticsearch_client(
         check: Call the server at open. If that fails, the client is closed and the open fails.
         **options: Passed to ``Elasticsearch``, such as ``api_key``, ``basic_auth`` or ``ca_certs``.
     """
+    nodes = url if isinstance(url, list | tuple) else [url]
+    if (not url and "cloud_id" not in options) or any(isinstance(n, str) and "://" not in n for n in nodes):
+        raise SafeflinkError(
+            f"The Elasticsearch address {_shown(url)!r} lacks http:// or https://: write it as {_ELASTICSEARCH_FORM}."
+        )
     ping = partial(_ping_elasticsearch, url) if check else None
     return Resource(partial(_elasticsearch, url, options), None, shared, ping)
 
@@ -40,7 +50,7 @@ def _mongo(uri: str, options: dict[str, Any]) -> Any:
     try:
         return pymongo.MongoClient(uri, **options)
     except (ValueError, pymongo.errors.ConfigurationError) as error:
-        raise _bad_address("MongoDB", uri, error, "mongodb://user:***@host:27017") from None
+        raise _bad_address("MongoDB", uri, error, _MONGO_FORM) from None
 
 
 def _elasticsearch(url: str | list[str], options: dict[str, Any]) -> Any:
@@ -48,7 +58,7 @@ def _elasticsearch(url: str | list[str], options: dict[str, Any]) -> Any:
     try:
         return elasticsearch.Elasticsearch(url, **options)
     except ValueError as error:
-        raise _bad_address("Elasticsearch", url, error, "https://host:9200") from None
+        raise _bad_address("Elasticsearch", url, error, _ELASTICSEARCH_FORM) from None
 
 
 def _shown(address: object) -> str:

@@ -36,18 +36,18 @@ def write_to(
             f"write_to() takes a DataStream first, not a {type(stream).__name__}: call write_to(stream, sink), "
             "and turn a Table into a stream with to_data_stream()."
         )
-    if isinstance(sink, type) or not hasattr(sink, "_attach"):
+    if isinstance(sink, type) or not hasattr(sink, "_safe_attach"):
         given = f"the class {sink.__name__}" if isinstance(sink, type) else f"a {type(sink).__name__}"
         raise SafeflinkError(f"write_to() takes an instance of a BatchSink or a HudiSink, not {given}.")
     if parallelism is not None and (not isinstance(parallelism, int) or parallelism < 1):
         raise SafeflinkError(f"write_to()'s parallelism is {parallelism!r}: give a whole number, 1 or more.")
-    sink._attach(stream, uid=uid, name=name, parallelism=parallelism)
+    sink._safe_attach(stream, uid=uid, name=name, parallelism=parallelism)
 
 
 def attach_batch_sink(
     stream: DataStream, sink: BatchSink, uid: str | None, name: str | None, parallelism: int | None
 ) -> None:
-    sink._check_options()
+    sink._safe_check_options()
     name = name or type(sink).__name__
     source = java_stream(stream).getTransformation()
     if not _is_repartitioned(source):
@@ -78,7 +78,7 @@ def _is_repartitioned(transformation: Any) -> bool:
 
 
 def _keyed_by_id(stream: DataStream, sink: BatchSink) -> DataStream:
-    key = sink._order_key()
+    key = sink._safe_order_key()
     return stream if key is None else stream.key_by(key, key_type=Types.STRING())
 
 

@@ -2,6 +2,7 @@
 
 import abc
 import datetime
+import inspect
 import logging
 import math
 import random
@@ -10,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from safeflink._errors import SafeflinkError, describe, redact
+from safeflink._errors import SafeflinkError, describe_with_line, redact
 from safeflink._lifecycle.function import Lifecycle
 from safeflink._lifecycle.scope import Scope
 
@@ -50,8 +51,8 @@ def dead_letter(record: Any, reason: str, sink: str) -> dict[str, Any]:
 class BatchSink(Lifecycle, abc.ABC):
     """A sink that writes each record at least once. Subclass it, define ``write``, attach it with ``write_to``.
 
-    It may hold resources and define ``open`` and ``close``, like a ``Safe...`` function. All three run on one
-    thread. Each option is a keyword argument, or a class attribute of the subclass.
+    It may hold resources and define ``open`` and ``close``, like a ``Safe...`` function. ``open`` and
+    ``write`` run on one thread. Each option is a keyword argument, or a class attribute of the subclass.
 
     Attributes:
         batch_size: The most records in a batch.
@@ -83,7 +84,7 @@ class BatchSink(Lifecycle, abc.ABC):
         vars(self).update(options)
         if dead_letters is not None:
             self.dead_letters = dead_letters
-        self._check_options()
+        self._safe_check_options()
 
     def open(self, runtime_context: Any) -> None:
         """Called once an attempt, after the resources are open and before the first batch."""
@@ -99,7 +100,7 @@ class BatchSink(Lifecycle, abc.ABC):
         """In ``write``: set aside a record that can never be written."""
         letter = dead_letter(record, reason, type(self).__name__)
         if self._safe_rejected is None:
-            self._set_aside([letter])
+            self._safe_set_aside([letter])
         else:
             self._safe_rejected.append(letter)
 
@@ -107,22 +108,27 @@ class BatchSink(Lifecycle, abc.ABC):
         """Whether ``write`` may succeed if called again. By default, unless the error is a mistake in code."""
         return not isinstance(error, _MISTAKES)
 
-    def _attach(self, stream: Any, *, uid: str | None, name: str | None, parallelism: int | None) -> None:
+    def _safe_attach(
+        self, stream: Any, *, uid: str | None, name: str | None, parallelism: int | None
+    ) -> None:
         from safeflink._sinks.attach import attach_batch_sink
 
         attach_batch_sink(stream, self, uid, name, parallelism)
 
-    def _order_key(self) -> Callable[[Any], str] | None:
+    def _safe_order_key(self) -> Callable[[Any], str] | None:
         """If records must stay in order for each id, a function that gives a record's."""
         return None
 
-    def _check_options(self) -> None:
+    def _safe_check_options(self) -> None:
         name = type(self).__name__
         for option, (kind, least, most) in _OPTIONS.items():
             value = getattr(self, option)
             if isinstance(value, bool) or not isinstance(value, kind) or not least <= value <= most:
                 number = "a whole number" if kind is int else "a number of seconds"
                 raise SafeflinkError(f"{name}'s {option} is {value!r}: give {number} from {least} to {most}.")
+        lazy = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+        if any(is_lazy(self.write) for is_lazy in lazy):
+            raise self._safe_deferred()
         if not isinstance(self.dead_letters, BatchSink | None):
             raise SafeflinkError(
                 f"{name}'s dead_letters is a {type(self.dead_letters).__name__}: give a sink, "
@@ -135,35 +141,47 @@ class BatchSink(Lifecycle, abc.ABC):
         if self.dead_letters is not None:
             scope.push(f"{scope.name}.dead_letters", self.dead_letters.close, inline=True)
             self.dead_letters.open(context)
-        scope.push(scope.name, self._stop_retrying, inline=True)
+        scope.push(scope.name, self._safe_stop_retrying, inline=True)
 
-    def _stop_retrying(self) -> None:
+    def _safe_stop_retrying(self) -> None:
         if self._safe_stopped is not None:
             self._safe_stopped.set()
         if self.dead_letters is not None:
-            self.dead_letters._stop_retrying()
+            self.dead_letters._safe_stop_retrying()
 
-    def _deliver(self, batch: list[Any]) -> None:
+    def _safe_deliver(self, batch: list[Any]) -> None:
         """Return only when each record of ``batch`` is in the target or in the dead-letter sink."""
         failures = 0
         while True:
             rejected = self._safe_rejected = []  # a failed try's rejects are rejected again by the next
             try:
-                self.write(batch.copy())
+                self._safe_write(batch.copy())
                 break
             except Exception as error:
                 if not self.is_retriable(error):
                     raise
                 failures += 1
-                cause = describe(error)
+                cause = describe_with_line(error)
             finally:
                 self._safe_rejected = None
-            self._back_off(failures, cause)
+            self._safe_back_off(failures, cause)
         if rejected:
-            self._set_aside(rejected)
+            self._safe_set_aside(rejected)
         self._safe_counts["records"] += len(batch) - len(rejected)
 
-    def _back_off(self, failures: int, cause: str) -> None:
+    def _safe_write(self, batch: list[Any]) -> None:
+        write: Callable[[list[Any]], object] = self.write
+        result = write(batch)
+        if inspect.isawaitable(result) or inspect.isgenerator(result) or inspect.isasyncgen(result):
+            raise self._safe_deferred()
+
+    def _safe_deferred(self) -> SafeflinkError:
+        return SafeflinkError(
+            f"{type(self).__name__}.write would return before it has written: make it a plain def with no "
+            "yield, and use a blocking client or asyncio.run() in it."
+        )
+
+    def _safe_back_off(self, failures: int, cause: str) -> None:
         """Wait before the next try, or give up after too many ``failures`` in a row."""
         name = type(self).__name__
         if failures > self.max_retries:
@@ -177,12 +195,12 @@ class BatchSink(Lifecycle, abc.ABC):
             raise SafeflinkError(f"{name} is closed, so it does not retry ({cause}).")
         self._safe_counts["retries"] += 1
 
-    def _set_aside(self, letters: list[dict[str, Any]]) -> None:
+    def _safe_set_aside(self, letters: list[dict[str, Any]]) -> None:
         if self.dead_letters is None:
             record = redact(repr(letters[0]["record"]))
             raise SafeflinkError(
                 f"{type(self).__name__} cannot write the record {record[:300]}{'...' * (len(record) > 300)}: "
                 f"{letters[0]['reason']}. Give it dead_letters= to set such records aside and go on."
             )
-        self.dead_letters._deliver(letters)
+        self.dead_letters._safe_deliver(letters)
         self._safe_counts["dead_letters"] += len(letters)

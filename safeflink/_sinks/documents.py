@@ -72,7 +72,7 @@ class DocumentSink(BatchSink):
             slots = [slot for at, slot in enumerate(slots) if self._advance(slot, outcomes.get(at), stuck)]
             if causes:
                 failures += 1
-                self._back_off(failures, causes[0])
+                self._safe_back_off(failures, causes[0])
 
     def is_retriable(self, error: Exception) -> bool:
         """Never: ``write`` has retried what can be, and a second go would merge records twice."""
@@ -130,7 +130,7 @@ class DocumentSink(BatchSink):
             self.reject(slot.records.pop(0), failure.reason)
         return bool(slot.records)
 
-    def _order_key(self) -> Callable[[Any], str]:
+    def _safe_order_key(self) -> Callable[[Any], str]:
         return partial(_order_key, self._id)
 
     def _function_option(self, option: str, value: Any, example: str) -> Any:

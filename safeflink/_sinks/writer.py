@@ -39,7 +39,7 @@ class Writer(SafeProcessFunction):
 
     def _write(self, batch: list[Any]) -> float:
         started = time.monotonic()
-        self._sink._deliver(batch)
+        self._sink._safe_deliver(batch)
         return time.monotonic() - started
 
 
@@ -71,7 +71,7 @@ class _SinkThread:
 
     def close(self) -> None:
         self._closed = True
-        self._sink._stop_retrying()
+        self._sink._safe_stop_retrying()
         self._calls.put(None)
         pending = self._pending
         if pending is not None and wait([pending], timeout=self._sink.close_timeout).not_done:

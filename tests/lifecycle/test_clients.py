@@ -53,6 +53,21 @@ def test_a_malformed_address_shows_no_part_of_the_password(password, refusing_po
     assert "ter2" not in str(failure.value)
 
 
+@pytest.mark.parametrize(
+    ("client", "address"),
+    [
+        (mongo_client, None),
+        (mongo_client, ""),
+        (elasticsearch_client, None),
+        (elasticsearch_client, ["me:hunter2@search:9200"]),
+    ],
+)
+def test_an_unset_or_bare_address_is_refused_before_the_job_starts(client, address):
+    with pytest.raises(SafeflinkError, match=r"address .*://") as failure:
+        client(address)
+    assert "hunter2" not in str(failure.value)
+
+
 def test_async_clients_are_closed_on_their_loop(mongodb, elasticsearch, caplog):
     class Lookup(SafeAsyncFunction):
         mongo = resource(lambda: pymongo.AsyncMongoClient(mongodb.url))

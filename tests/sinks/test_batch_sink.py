@@ -43,10 +43,11 @@ def test_retries_back_off_with_jitter_up_to_the_limit(monkeypatch):
     )
     with opened(sink), pytest.raises(SafeflinkError, match="Raises gave up after 7 tries") as failure:
         monkeypatch.setattr(sink._safe_stopped, "wait", waits.append)
-        sink._deliver([1, 2])
+        sink._safe_deliver([1, 2])
     assert sink.batches == [[1, 2]] * 7
     assert all(most / 2 <= wait < most for wait, most in zip(waits, [1, 2, 4, 8, 8, 8], strict=True))
     assert dead.letters == []  # an outage is no fault of the records
+    assert f"at {__file__}:{Raises.write.__code__.co_firstlineno + 3})" in str(failure.value)
     assert "hunter2" not in str(failure.value)
 
 
@@ -65,7 +66,7 @@ def test_the_cause_of_a_failure_shows_no_secret(text):
         MongoSink("job:hunter2@db:27017", "shop", "orders"),
         MongoSink("mongodb://me@corp.example:hunter2@db:27017", "shop", "orders"),
         MongoSink("mongodb://job:hunter2 @ home@db:27017", "shop", "orders"),
-        ElasticsearchSink(["job:hunter2@db:9200"], "orders"),
+        ElasticsearchSink(["http://job:hunter2@db:port"], "orders"),
     ],
 )
 def test_an_address_that_cannot_be_read_is_shown_without_its_password(sink):
@@ -190,3 +191,26 @@ def test_kafka_takes_what_fits_and_sets_aside_what_does_not(kafka, name):
         len(large[0]): f"it is larger than the segment.bytes of the topic {name}",
         len(large[1]): f"it is larger than the max.message.bytes of the topic {name}",
     }
+
+
+async def coroutine(self, batch):
+    pass
+
+
+def generator(self, batch):
+    yield from batch
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize("lazy", [coroutine, generator])
+def test_a_write_that_would_return_before_it_has_written_is_refused(lazy):
+    with pytest.raises(SafeflinkError, match="plain def with no yield"):
+        type("Lazy", (BatchSink,), {"write": lazy})()
+    decorated = type("Decorated", (BatchSink,), {"write": lambda self, batch: lazy(self, batch)})()
+    with pytest.raises(SafeflinkError, match="plain def with no yield"):
+        write(decorated, [1])
+
+
+def test_a_subclass_may_give_its_own_helpers_any_name():
+    ours = [name for name in dir(BatchSink) if name.startswith("_") and not name.startswith("__")]
+    assert [name for name in ours if not name.startswith(("_safe_", "_abc_"))] == []

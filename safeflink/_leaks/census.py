@@ -26,6 +26,7 @@ _FLINK_JVM_THREADS = re.compile(
 _FLINK_NATIVE_THREADS = re.compile(
     r"default-executo|resolver-execut|event_engine|grpc_global_tim|timer_manager|lifeguard|jemalloc_bg_thd"
 )
+_VARYING = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\d+")
 _FLINK_FILES = re.compile(r"\.jar$|^/(proc|sys|dev)/|/lib/modules$")
 
 
@@ -38,6 +39,18 @@ class Held:
     name: str = field(compare=False)
     origin: Origin | None = field(compare=False, default=None)
     in_jvm: bool = field(compare=False, default=False)
+
+    @property
+    def shape(self) -> str:
+        """The name with N for its numbers and ids, as a report shows a group."""
+        return _VARYING.sub("N", self.name)
+
+    def matches(self, pattern: str) -> bool:
+        """Whether a glob fits the name, its shape, or the creating line with or without its folders."""
+        if fnmatchcase(self.name, pattern) or fnmatchcase(self.shape, pattern):
+            return True
+        site = self.origin["site"] if self.origin else None
+        return site is not None and (fnmatchcase(site, pattern) or site.endswith(f"/{pattern}"))
 
 
 class Census:
@@ -82,11 +95,7 @@ class Census:
                     held.update(_descriptors(process, named, probe["descriptors"], process.pid == jvm))
                 elif process not in launchers:
                     held.add(self._child(process))
-        return {each for each in held if not self._is_ignored(each)}
-
-    def _is_ignored(self, held: Held) -> bool:
-        texts = [held.name, held.origin["site"]] if held.origin else [held.name]
-        return any(fnmatchcase(text, pattern) for text in texts for pattern in self._ignore)
+        return {each for each in held if not any(map(each.matches, self._ignore))}
 
     def _started_by(self, owner: psutil.Process, number: int) -> Origin | None:
         """The line that was running when a thread or process got its id; of several, the briefest."""

@@ -7,7 +7,6 @@ winds down slowly does not survive. A leak survives from several attempts, and i
 import bisect
 import itertools
 import linecache
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -16,7 +15,6 @@ from safeflink._leaks.census import Held
 from safeflink._leaks.report import Counts, Leak
 
 MODES = ("loopback", "process", "thread")
-_VARYING = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b(?=[a-f]*\d)[0-9a-f]{6,}\b|\d+")
 _MOST_NAMES = 3
 _RELEASE = {
     "thread": "stop the thread, or close the client or pool that runs it,",
@@ -130,13 +128,13 @@ def _climbs(counts: tuple[int, ...]) -> bool:
 def _group(held: Held) -> tuple[str, str]:
     if held.origin and not held.in_jvm:
         return held.kind, held.origin["site"]
-    return held.kind, held.name if held.kind == "socket" else _VARYING.sub("N", held.name)
+    return held.kind, held.name if held.kind == "socket" else held.shape
 
 
 def _name(group: list[Held]) -> str:
     shapes = defaultdict(set)
     for each in group:
-        shapes[_VARYING.sub("N", each.name)].add(each.name)
+        shapes[each.shape].add(each.name)
     names = sorted(shape if len(alike) > 1 else min(alike) for shape, alike in shapes.items())
     return ", ".join(names[:_MOST_NAMES]) + ", ..." * (len(names) > _MOST_NAMES)
 

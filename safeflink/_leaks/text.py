@@ -15,6 +15,7 @@ LABELS = {
     "jvm_files": "JVM files",
 }
 _WIDEST_TABLE = 12
+_FRAMES = 4  # around the creating line; the page and the report object have them all
 
 
 def as_text(report: Report) -> str:
@@ -55,6 +56,8 @@ def _table(report: Report) -> str:
 def _describe(leak: Leak) -> str:
     lines = [f"created at {leak.created_at}"] if leak.created_at else []
     if leak.stack:
-        lines.append(textwrap.indent("\n".join(leak.stack[:4]), "  "))
+        site = [at for at, frame in enumerate(leak.stack) if frame.startswith(f"{leak.created_at} ")]
+        first = max(0, site[-1] - _FRAMES // 2) if site else 0
+        lines.append(textwrap.indent("\n".join(leak.stack[first : first + _FRAMES]), "  "))
     lines += [f"hurts in these modes: {', '.join(leak.modes)}", f"fix: {leak.fix}"]
     return headline(leak) + "\n" + textwrap.indent("\n".join(lines), "  ")

@@ -80,3 +80,11 @@ def test_names_that_differ_by_a_number_are_one():
 )
 def test_it_waits_only_while_that_could_change_the_verdict(left, overdue, waits):
     assert history_of("0 01 012 0123").unsettled(alive(left), overdue) == waits
+
+
+def test_what_a_report_shows_can_be_ignored():
+    held = Held(
+        (1,), "thread", "Thread-12", {"site": "/app/job.py:7", "stack": [], "born": 0, "in_open": True}
+    )
+    assert all(map(held.matches, ["Thread-N", "Thread-*", "/app/job.py:7", "job.py:7", "*/app/*"]))
+    assert not any(map(held.matches, ["Thread", "job.py:8", "ob.py:7", "job*"]))

@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 import re
@@ -24,6 +25,17 @@ def test_the_text_names_rate_line_modes_and_fix():
     for part in ("+2 each restart", ".py:7", "loopback, thread", "Stop it."):
         assert part in str(REPORT)
     assert re.search(r"threads +2 +4 +4\n", str(REPORT))
+
+
+def test_the_text_shows_the_creating_line_of_a_deep_stack():
+    stack = tuple(f"job.py:{line} in call" for line in range(1, 12))
+    leak = dataclasses.replace(LEAK, created_at="job.py:7", stack=stack)
+    assert re.findall(r"(\d+) in call", str(dataclasses.replace(REPORT, leaks=(leak,)))) == [
+        "5",
+        "6",
+        "7",
+        "8",
+    ]
 
 
 def test_a_long_run_fits_a_terminal():

@@ -94,10 +94,12 @@ _MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for nam
 __all__ = sorted(_MODULE_OF)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'safeflink' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"safeflink.{_MODULE_OF[name]}"), name)
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelled name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'safeflink' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"safeflink.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

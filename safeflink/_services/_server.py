@@ -88,7 +88,8 @@ def server_program(package: str, program: str) -> str:
     if path is None:
         raise SafeflinkError(
             f"{program} is needed for this service: install micromamba or conda, and safeflink fetches "
-            f"{package} from conda-forge; or start Docker; or put {program} on the PATH."
+            f"{package} from conda-forge; or put {program} on the PATH; or start Docker, and install "
+            "safeflink with its [testing] extra."
         )
     return str(path)
 

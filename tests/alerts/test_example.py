@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from elasticsearch import Elasticsearch
 
 from safeflink.testing import LeakTestFailed, assert_no_leaks
 from tests.conftest import ROOT
@@ -33,6 +34,8 @@ def test_the_leaking_version_is_caught(kafka, elasticsearch, example_modules, tm
     topics = example_test.Topics(kafka.url)
     arguments = kafka.url, elasticsearch.url, topics.name, tmp_path / "dead-letters.jsonl"
     topics.metrics("cpu", [99, 99])
+    with Elasticsearch(elasticsearch.url, request_timeout=60) as client:
+        client.indices.create(index=topics.name)  # the naive job fails if it reads while the shard starts
 
     def build(env):
         env.set_parallelism(2)

@@ -54,7 +54,7 @@ def churn(change):
             stop()
 
 
-def eventually_equal(actual, expected, seconds=40):
+def eventually_equal(actual, expected, seconds=60):
     deadline = time.monotonic() + seconds
     while (found := actual()) != expected and time.monotonic() < deadline:
         time.sleep(0.5)

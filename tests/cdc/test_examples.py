@@ -2,11 +2,14 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 
 import pytest
 from elasticsearch import Elasticsearch, helpers
+from pyflink.common import Configuration
 
+from safeflink._jars import connector_jars
 from safeflink.testing import assert_no_leaks
 from tests.cdc.support import churn, eventually_equal, example_build, read_hudi
 from tests.support.flink import wait_until
@@ -20,9 +23,20 @@ PADDING = "x" * 2000  # some 24 chunks of 1 MB
 
 def run(example, arguments, options, source, target, checkpoint_ms=500):
     """``source`` has change(rng), rows(), and the Counter chunks() of how often each chunk was read."""
-    finished = []
+    finished, checkpoints = [], arguments[-1].with_name("checkpoints")
+    connector_jars(
+        "hudi" if "hudi" in example else source.connector
+    )  # so that no time limit covers a download
+
+    def last_checkpoint():
+        with suppress(FileNotFoundError):  # Flink has just deleted an older one
+            return max(
+                (int(path.parent.name[4:]) for path in checkpoints.glob("*/chk-*/_metadata")), default=0
+            )
+        return 0
 
     def build(env):
+        env.configure(Configuration().set_string("execution.checkpointing.dir", checkpoints.as_uri()))
         env.set_parallelism(READERS)
         env.enable_checkpointing(checkpoint_ms)
         example_build(example)(env, *arguments, **options)
@@ -31,7 +45,8 @@ def run(example, arguments, options, source, target, checkpoint_ms=500):
         if number == 1:
             wait_until(lambda: len(source.chunks()) >= 3 * READERS, "some chunks")
             finished.extend(list(source.chunks())[:READERS])
-            time.sleep(3 * checkpoint_ms / 1000)
+            running = wait_until(last_checkpoint, "a checkpoint") + 1
+            wait_until(lambda: last_checkpoint() > running, "a checkpoint that has those chunks")
         else:
             source.mark()
             wait_until(lambda: "marked" in [row["state"] for row in target().values()], "the log", 90)
@@ -50,6 +65,8 @@ def run(example, arguments, options, source, target, checkpoint_ms=500):
 
 
 class Collection:
+    connector = "mongodb-cdc"
+
     def __init__(self, database):
         self.database, self.items = database, database.items
         self.items.insert_many(self.document(key, 0) for key in range(ROWS))
@@ -74,7 +91,8 @@ class Collection:
             )()
 
     def mark(self):
-        """A change in the first chunk, which only the log can bring."""
+        """A change in the first chunk, which only the log can bring. The other chunks may now go fast."""
+        self.database.client.admin.command("configureFailPoint", "failCommand", mode="off")
         self.items.insert_one({**self.document(0, 0), "_id": "a", "state": "marked"})
 
     def rows(self):
@@ -87,14 +105,16 @@ class Collection:
 
 @pytest.fixture
 def collection(database):
-    """Each chunk takes the reader at least a second."""
-    slow = {"failCommands": ["find"], "appName": "job", "blockConnection": True, "blockTimeMS": 1000}
+    """Each chunk takes its reader 3 s, so that the snapshot outlasts the first attempt on any machine."""
+    slow = {"failCommands": ["find"], "appName": "job", "blockConnection": True, "blockTimeMS": 3000}
     database.client.admin.command("configureFailPoint", "failCommand", mode="alwaysOn", data=slow)
     yield Collection(database)
     database.client.admin.command("configureFailPoint", "failCommand", mode="off")
 
 
 class Table:
+    connector = "mysql-cdc"
+
     def __init__(self, sql, writer):
         self.sql, self.writer = sql, writer
         sql("CREATE TABLE items (id INT PRIMARY KEY, version INT, state VARCHAR(9))")
@@ -150,7 +170,7 @@ def test_mongo_to_elasticsearch(mongodb, elasticsearch, database, collection, tm
 
 def test_mysql_to_elasticsearch(mysql, elasticsearch, table, tmp_path):
     arguments = mysql.url, "items", elasticsearch.url, "cdc_mysql", tmp_path / "dead.jsonl"
-    options = {"chunk_rows": 250, "debezium": {"poll.interval.ms": "1000"}}  # a second for each chunk
+    options = {"chunk_rows": 150, "debezium": {"poll.interval.ms": "1000"}}  # a second for each chunk
     run("mysql-cdc", arguments, options, table, partial(documents, elasticsearch.url, "cdc_mysql"))
 
 

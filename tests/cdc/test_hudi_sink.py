@@ -85,9 +85,7 @@ def test_keys_types_and_misfits_by_both_routes(flink, mongodb, database, mysql, 
     tables = [tmp_path / f"{route}'s table" for route in routes]
     job.until(lambda: all(map(read_hudi, [*tables, tmp_path / "mysql"])), "the first commits")
     for table in tables:
-        eventually_equal(
-            lambda table=table: rows_by_key(table, "_rest"), {repr(key): ROW for key in KEYS}, 10
-        )
+        eventually_equal(lambda table=table: rows_by_key(table, "_rest"), {repr(key): ROW for key in KEYS})
         assert json.loads(read_hudi(table)["int~1"]["_rest"]) == {"_id": 1, "new field": True}
     assert read_hudi(tables[0]) == read_hudi(tables[1])
     for route in routes:
@@ -103,7 +101,7 @@ def test_keys_types_and_misfits_by_both_routes(flink, mongodb, database, mysql, 
     source.delete_many({"_id": {"$in": KEYS[1:]}})
     source.update_one({"_id": KEYS[0]}, {"$set": {"n": 2}})
     for table in tables:
-        eventually_equal(lambda table=table: rows_by_key(table, "_rest"), {"1": {**ROW, "n": 2}}, 20)
+        eventually_equal(lambda table=table: rows_by_key(table, "_rest"), {"1": {**ROW, "n": 2}})
 
 
 def test_the_last_record_of_a_batch_wins_in_a_stream_that_ends(flink, tmp_path, monkeypatch):

@@ -69,6 +69,7 @@ def test_keys_values_starts_and_a_rename(flink, mongodb, database, tmp_path):
     source.insert_many([{"_id": key, **VALUES} for key in KEYS])
     time.sleep(1)
     between = datetime.now(timezone.utc)
+    time.sleep(0.05)  # mongod stamps writes by a clock that lags a little
     source.insert_one({"_id": "before the job", "looks like a type": {"$date": "never"}, "real": "\ufffd"})
 
     env = flink.env(parallelism=2, checkpoint_ms=300)

@@ -92,5 +92,6 @@ def test_types_starts_and_statements(flink, mysql, sql, server_east_of_utc, tmp_
     assert (rows["new"]["rename"], rows["new"]["first"], "c1" in rows["new"]) == (5, 7, False)
 
     sql("TRUNCATE TABLE `a+,b`")
-    with pytest.raises(RuntimeError, match=r'safeflink\.a\+,b was changed by "TRUNCATE TABLE'):
-        job.wait(15)
+    with pytest.raises(RuntimeError, match=r'safeflink\.a\+,b was changed by "TRUNCATE TABLE') as failure:
+        job.wait()
+    assert "The failure is not recoverable" in str(failure.value), "it did not use up its restarts"

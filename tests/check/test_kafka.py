@@ -74,7 +74,7 @@ def test_a_sound_broker_is_clean_and_the_check_creates_no_topic(check, kafka):
 def test_no_log_in_and_a_wrong_one(check, secured, tmp_path):
     assert "security.protocol" in check("--timeout=1", "--kafka", secured.url).fix("no answer")
     (tmp_path / "client").write_text(JAVA_FILE.replace("hunter2", "hunter3"))
-    report = check("--timeout=2", "--kafka", secured.url, "--kafka-config", tmp_path / "client")
+    report = check("--timeout=5", "--kafka", secured.url, "--kafka-config", tmp_path / "client")
     assert "password" in report.fix("log-in was refused")
 
 

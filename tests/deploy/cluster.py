@@ -120,6 +120,20 @@ class Cluster:
         name = self.get(f"/jobs/{job}/vertices/{vertex}")["subtasks"][0]["taskmanager-id"]
         _kill(self.task_managers.pop(name))
 
+    def await_restore(self, job):
+        def running():
+            # Beam can take the other TaskManager down as it cancels its tasks; a real cluster would get a new one.
+            if lost := [name for name, process in self.task_managers.items() if process.poll() is not None]:
+                for name in lost:
+                    del self.task_managers[name]
+                self.fill()
+            restored = self.checkpoints(job)["restored"]
+            return restored and {each["status"] for each in self.get(f"/jobs/{job}")["vertices"]} == {
+                "RUNNING"
+            }
+
+        wait_until(running, "a restore", 150)
+
     def stop_with_savepoint(self, job):
         body = {"targetDirectory": (self.folder / "savepoints").as_uri()}
         status = f"/jobs/{job}/savepoints/{self.get(f'/jobs/{job}/stop', body)['request-id']}"

@@ -109,7 +109,7 @@ def survive_a_kill_and_stop(cluster, job):
     wait_until(lambda: cluster.checkpoints(running)["completed"], "a checkpoint")
     job.send(1)
     cluster.kill_a_task_manager(running)
-    wait_until(lambda: cluster.checkpoints(running)["restored"], "a restore")
+    cluster.await_restore(running)
     job.check(since=0)
     return cluster.stop_with_savepoint(running)
 
@@ -135,13 +135,14 @@ def test_results_are_exact_through_a_kill_a_savepoint_and_a_rescale(cluster, kin
 
 
 @pytest.fixture
-def growth(cluster, kafka, mongodb, tmp_path):
+def growth(cluster, kafka, mongodb, mysql, tmp_path):
     """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held before."""
     project = shutil.copytree(FOLDER, shutil.copytree(JOBS, tmp_path / "project"), dirs_exist_ok=True)
 
     def held_after(rounds, names):
         options = ["-p", "2", "-Drestart-strategy.type=none", "--", str(rounds), *names]
-        cluster.run(project / "rounds.py", *options, KAFKA_SERVERS=kafka.url, MONGODB_URI=mongodb.url)
+        servers = {"KAFKA_SERVERS": kafka.url, "MONGODB_URI": mongodb.url, "MYSQL_URL": mysql.url}
+        cluster.run(project / "rounds.py", *options, **servers)
         time.sleep(2)
         return held()
 

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import urllib.request
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from safeflink._services._server import free_port
 from tests.doctor.logs import rules
 from tests.support.flink import wait_until
 
@@ -22,9 +22,7 @@ CAUSE = f"KeyError: 'price' (at {JOB}:{LINE} in price)"
 
 @pytest.fixture
 def job(tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     (tmp_path / "log").mkdir()
     environment = os.environ | {"FLINK_LOG_DIR": str(tmp_path / "log")}
     with (tmp_path / "console.txt").open("w") as console:

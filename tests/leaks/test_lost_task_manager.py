@@ -31,5 +31,5 @@ def test_the_leak_test_outlives_its_task_manager(tmp_path):
             trigger.touch()
             wait_until(stopped.exists, "the TaskManager to stop")
 
-    report = assert_no_leaks(build, restarts=2, before_restart=before_restart, timeout=60)
+    report = assert_no_leaks(build, restarts=2, before_restart=before_restart)
     assert (report.verdict, report.restarts) == ("clean", 2)

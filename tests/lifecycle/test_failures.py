@@ -33,7 +33,8 @@ class Client:
 
 def fault_of(context, faults):
     java = getattr(context, "_runtime_context", None)  # thread mode's get_attempt_number() is broken
-    return faults[java.getTaskInfo().getAttemptNumber() if java else context.get_attempt_number()]
+    attempt = java.getTaskInfo().getAttemptNumber() if java else context.get_attempt_number()
+    return faults[min(attempt, len(faults) - 1)]
 
 
 class Stock(MapFunction):
@@ -115,8 +116,9 @@ def chain(stream, journal, faults):
 
 
 def clients(entries, owner, fault=None):
-    mine = [entry for entry in entries if entry["owner"] == owner]
-    return {entry["client"] for entry in mine if fault is None or entry.get("fault") == fault}
+    """Those whose open got as far as a fault. Beam opens a failed chain again while its process ends."""
+    mine = [entry for entry in entries if (entry["owner"], entry["event"]) == (owner, "faces")]
+    return {entry["client"] for entry in mine if fault in (None, entry["fault"])}
 
 
 def closes(entries, client):
@@ -165,7 +167,8 @@ def test_everything_opened_is_closed_exactly_once(history, fault):
 def test_an_attempt_is_released_before_the_next_one_opens(history):
     _, entries = history
     fault_by_client = {entry["client"]: entry["fault"] for entry in entries if entry["event"] == "faces"}
-    order = [fault_by_client[entry["client"]] for entry in entries if entry["owner"] == "safe"]
+    safe = clients(entries, "safe")
+    order = [fault_by_client[entry["client"]] for entry in entries if entry["client"] in safe]
     assert order == sorted(order, key=[*FAULTS, "normal end"].index)
 
 

@@ -1,7 +1,7 @@
 import time
 import uuid
 from base64 import b64decode
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 
 import pytest
 from confluent_kafka import Producer, TopicPartition
@@ -75,12 +75,16 @@ def test_replays_bad_messages_and_expired_orders_leave_the_total_exact(flink, ka
     assert [key for (key, _), each in letters.items() if each["truncated"]] == [b"huge"]
     assert "tombstone" in letters[b"tombstone", None]["reason"]
 
-    first = event("placed", amount=0.1, address="a")
+    def placed(**fields):
+        """Dated ahead, which gives it nearly two windows to arrive."""
+        return event("placed", placed_at=(datetime.now(timezone.utc) + 0.9 * WINDOW).isoformat(), **fields)
+
+    first = placed(amount=0.1, address="a")
     cancel = event("cancelled")
     sample.send(kafka.url, topic, [(b"first", first)] * 2)
     written("totals", 1)
     time.sleep(2 * WINDOW.total_seconds() + 0.5)
-    second = event("placed", amount=0.2, address="b")
+    second = placed(amount=0.2, address="b")
     sample.send(kafka.url, topic, [(b"first", first), (b"first", cancel), (b"second", second)])
     written("totals", 2)
     written("dead-letters", 14)

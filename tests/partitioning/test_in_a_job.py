@@ -36,14 +36,15 @@ def test_an_orders_events_stay_in_one_subtask_and_in_order_through_a_restart(fli
     job.await_checkpoint()
     job.fail_task()
     job.until(
-        lambda: sum(attempt == 1 for _, _, attempt, _ in hashed.read()) > 200, "events after the restart"
+        lambda: sum(attempt > 0 for _, _, attempt, _ in hashed.read()) > 200, "events after the restart"
     )
+    job.await_checkpoint()  # Flink refuses a savepoint until every task runs
     job.stop_with_savepoint()
 
     runs = defaultdict(list)
     for order, step, attempt, subtask in hashed.read():
         assert subtask == partition_for(order, 3)
-        runs[order, attempt].append(step)
+        runs[order, min(attempt, 1)].append(step)
     for order in ORDERS:
         before, after = runs[order, 0], runs[order, 1]
         assert before == list(range(len(before)))

@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 import time
+from pathlib import Path
 
 import pytest
 from pyflink.common import Row, Types
@@ -26,6 +27,7 @@ class Batches(BatchSink):
 
     def write(self, batch):
         while os.path.exists(self.gate):
+            Path(f"{self.gate}-met").touch()
             time.sleep(0.02)
         self.journal.add([list(record) if isinstance(record, Row) else record for record in batch])
 
@@ -82,10 +84,11 @@ def test_no_checkpoint_or_savepoint_completes_while_a_record_is_unwritten(flink,
     assert written(buffered) == []  # the control: the checkpoint has counted records that it still holds
 
     gate.touch()
-    time.sleep(1)
+    job.until(gate.with_name("gate-met").exists, "a write that waits")
     stalled_at = job.checkpoints().getNumberOfCompletedCheckpoints()
-    time.sleep(1.5)
-    assert job.checkpoints().getNumberOfCompletedCheckpoints() == stalled_at
+    time.sleep(2)
+    # Of the ten that were due, only one that had passed the sink before the gate may complete.
+    assert job.checkpoints().getNumberOfCompletedCheckpoints() <= stalled_at + 1
     gate.unlink()
 
     job.stop_with_savepoint()

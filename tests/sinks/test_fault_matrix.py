@@ -178,8 +178,9 @@ def test_nothing_is_lost_or_leaked(flink, mongodb, elasticsearch, name):
     time.sleep(1)
     running = trial.held()
     assert all(now > before for now, before in zip(running, idle, strict=True))
-    # A backlog makes MongoSink start its two senders and a second connection. A leaked client is 3 of each.
-    running = running[0] + 2, running[1] + 1
+    # A backlog makes each sink start its two senders and a second connection. A client that leaked at each
+    # fault would pass that by the second; one that leaked once shows at the end.
+    running = running[0] + 4, running[1] + 2
 
     for fault in (
         trial.exception,

@@ -83,6 +83,7 @@ def mysql_cdc(
     ids = _id_range(server_ids, env.get_parallelism())
     add_connectors(env, "mysql-cdc")
     java_class(env, "BinlogStatus")
+    java_class(env, "MySqlRelease")
     changes = java_class(env, "MySqlChanges")
     mysql = get_gateway().jvm.org.apache.flink.cdc.connectors.mysql
 

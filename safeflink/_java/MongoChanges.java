@@ -3,18 +3,22 @@ package safeflink;
 import com.mongodb.MongoCommandException;
 import com.mongodb.client.MongoClient;
 import com.mongodb.client.MongoCollection;
+import com.mongodb.internal.connection.PowerOfTwoBufferPool;
 import io.debezium.relational.TableId;
 import java.lang.reflect.Field;
+import java.lang.reflect.Method;
 import java.util.*;
 import org.apache.flink.api.common.typeinfo.PrimitiveArrayTypeInfo;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.cdc.connectors.base.config.SourceConfig;
 import org.apache.flink.cdc.connectors.base.source.IncrementalSource;
+import org.apache.flink.cdc.connectors.base.source.assigner.splitter.ChunkSplitter;
 import org.apache.flink.cdc.connectors.base.source.meta.split.*;
 import org.apache.flink.cdc.connectors.base.source.metrics.SourceReaderMetrics;
 import org.apache.flink.cdc.connectors.base.source.reader.IncrementalSourceReader;
 import org.apache.flink.cdc.connectors.base.source.reader.external.FetchTask;
+import org.apache.flink.cdc.connectors.mongodb.source.assigners.splitters.MongoDBChunkSplitter;
 import org.apache.flink.cdc.connectors.mongodb.source.config.*;
 import org.apache.flink.cdc.connectors.mongodb.source.connection.MongoClientPool;
 import org.apache.flink.cdc.connectors.mongodb.source.dialect.MongoDBDialect;
@@ -105,6 +109,10 @@ public class MongoChanges extends IncrementalSource {
             return new DropWatch(this, config, ChangeStreamDescriptor.collection(database, collection));
         }
 
+        public ChunkSplitter createChunkSplitter(MongoDBSourceConfig ignored) {
+            return new Splitter(this, config);
+        }
+
         public FetchTask createFetchTask(SourceSplitBase split) {
             if (split.isSnapshotSplit()) {
                 return new ChunkTask(split.asSnapshotSplit());
@@ -112,7 +120,10 @@ public class MongoChanges extends IncrementalSource {
             return new OplogTask(split.asStreamSplit());
         }
 
-        /** Closes the client, which the connector never does. Jobs share it if the jar is in Flink's lib. */
+        /**
+         * Closes the client, which the connector never does, and ends the driver's one thread that outlives its
+         * clients and would keep the job's class loader. Jobs share both if the jar is in Flink's lib.
+         */
         public void close() {
             if (MongoClientPool.class.getClassLoader() != getClass().getClassLoader()) {
                 return;
@@ -124,6 +135,9 @@ public class MongoChanges extends IncrementalSource {
                 if (client != null) {
                     ((MongoClient) client).close();
                 }
+                Method stop = PowerOfTwoBufferPool.class.getDeclaredMethod("disablePruning", new Class[0]);
+                stop.setAccessible(true);
+                stop.invoke(PowerOfTwoBufferPool.DEFAULT, new Object[0]);
             } catch (ReflectiveOperationException error) {
                 throw new IllegalStateException("This is not the Flink CDC 3.5 that safeflink expects.", error);
             }
@@ -131,6 +145,29 @@ public class MongoChanges extends IncrementalSource {
 
         public void run() {
             close();
+        }
+    }
+
+    /**
+     * The JobManager needs its client only to split the collection, and must close it then: at the job's end Flink
+     * closes the class loader while the enumerator closes, and the client's close() has classes still to load.
+     */
+    static class Splitter extends MongoDBChunkSplitter {
+        private final OneCollection dialect;
+
+        Splitter(OneCollection dialect, MongoDBSourceConfig config) {
+            super(config);
+            this.dialect = dialect;
+        }
+
+        public Collection generateSplits(TableId collection) {
+            synchronized (Splitter.class) { // A job's sources share one client for each address.
+                try {
+                    return super.generateSplits(collection);
+                } finally {
+                    dialect.close();
+                }
+            }
         }
     }
 

@@ -72,6 +72,7 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
     }
 
     public SourceReader createReader(SourceReaderContext context) throws Exception {
+        context.getUserCodeClassLoader().registerReleaseHookIfAbsent("safeflink-mysql", new MySqlRelease());
         MySqlSourceConfigFactory config = ((MySqlSource) source).getConfigFactory();
         if (config.createConfig(0).getStartupOptions().startupMode != StartupMode.TIMESTAMP) {
             return source.createReader(context);
@@ -137,6 +138,7 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
         private final SplitEnumeratorContext context;
         private final BinlogOffset start;
         private final TableWatch watch;
+        private final MySqlRelease release = new MySqlRelease();
 
         FromStart(SplitEnumerator enumerator, SplitEnumeratorContext context, BinlogOffset start, TableWatch watch) {
             this.enumerator = enumerator;
@@ -184,7 +186,11 @@ public class MySqlChanges implements Source, ResultTypeQueryable {
         }
 
         public void close() throws java.io.IOException {
-            enumerator.close();
+            try {
+                enumerator.close();
+            } finally {
+                release.run();
+            }
         }
     }
 

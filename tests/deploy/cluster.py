@@ -142,9 +142,9 @@ class Cluster:
         return Path(outcome["location"].removeprefix("file:"))
 
     def held(self):
-        """The TaskManagers' threads by name, and their job class loaders and child processes."""
+        """The threads by name, job class loaders and child processes of the JobManager and the TaskManagers."""
         counts = Counter()
-        for process in self.task_managers.values():
+        for process in (self._started[0], *self.task_managers.values()):
             _jcmd(process.pid, "GC.run")
             counts["class loaders"] += _jcmd(process.pid, "VM.classloader_stats").count(
                 "ChildFirstClassLoader"

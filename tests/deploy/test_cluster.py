@@ -20,7 +20,16 @@ from tests.support.flink import wait_until
 pytestmark = pytest.mark.flink
 JOBS = Path(__file__).with_name("jobs")
 # Pools of the JVM and of Flink, which have a limit, and fill and drain on their own.
-POOLS = ("flink-", "Flink", "CN Compiler", "process reaper", "Attach Listener", "taskmanager")
+POOLS = (
+    "flink-",
+    "Flink",
+    "CN Compiler",
+    "process reaper",
+    "Attach Listener",
+    "taskmanager",
+    "jobmanager",
+    "cluster-io",
+)
 
 # Flink's file cache starts its 10 threads from tasks, one at a time, and each keeps that job's class loader.
 # With two jobs a round it is full after three.
@@ -136,7 +145,7 @@ def test_results_are_exact_through_a_kill_a_savepoint_and_a_rescale(cluster, kin
 
 @pytest.fixture
 def growth(cluster, kafka, mongodb, mysql, tmp_path):
-    """What the TaskManagers hold after some rounds of submit and cancel, beyond what they held before."""
+    """What the cluster holds after some rounds of submit and cancel, beyond what they held before."""
     project = shutil.copytree(FOLDER, shutil.copytree(JOBS, tmp_path / "project"), dirs_exist_ok=True)
 
     def held_after(rounds, names):
@@ -167,6 +176,11 @@ def growth(cluster, kafka, mongodb, mysql, tmp_path):
 @pytest.mark.parametrize("cluster", ["process", "thread"], indirect=True)
 def test_twenty_rounds_of_submit_and_cancel_leave_no_thread_class_loader_or_process(growth):
     assert growth(20, "orders", "sink", patience=90) == {}
+
+
+@pytest.mark.long
+def test_cdc_jobs_leave_no_client_or_driver_thread_and_no_class_loader(growth):
+    assert growth(6, "mongodb", "mysql", patience=90) == {}
 
 
 @pytest.mark.long

@@ -9,17 +9,19 @@ import sys
 import threading
 import time
 import uuid
+from urllib.parse import urlsplit
 
 import cloudpickle
 import job as orders_job
 import pymongo
+import pymysql
 import sample
 import sink_job
 from pyflink.datastream import MapFunction, StreamExecutionEnvironment
 
-from safeflink import production_defaults, read_kafka
+from safeflink import MongoSink, mongo_cdc, mysql_cdc, production_defaults, read_kafka, write_to
 
-SERVERS = os.environ["KAFKA_SERVERS"]
+SERVERS, MONGODB = os.environ["KAFKA_SERVERS"], os.environ["MONGODB_URI"]
 
 
 class Leaky(MapFunction):
@@ -49,15 +51,51 @@ def orders(env, topic):
 def sink(env, topic):
     sample.send(SERVERS, topic, [(b"%d" % n, b"1") for n in range(50)])
     sink_job.build(env, SERVERS, topic)
+    return lambda: expect_ids(topic, {f"{n}:1" for n in range(50)})
+
+
+def mongodb(env, topic):
+    def insert(key):
+        with pymongo.MongoClient(MONGODB) as client:
+            client.source[topic].insert_one({"_id": key})
+
+    insert(1)
+    return mirror(mongo_cdc(env, MONGODB, "source", topic), topic, insert)
+
+
+def mysql(env, topic):
+    url = urlsplit(os.environ["MYSQL_URL"])
+
+    def execute(statement):
+        login = {"host": url.hostname, "port": url.port, "user": url.username, "password": url.password}
+        with pymysql.connect(**login, database=url.path[1:], autocommit=True) as connection:
+            connection.cursor().execute(statement)
+
+    def insert(key):
+        execute(f"INSERT INTO `{topic}` VALUES ({key})")
+
+    execute(f"CREATE TABLE `{topic}` (id INT PRIMARY KEY)")
+    insert(1)
+    return mirror(mysql_cdc(env, url.geturl(), topic), topic, insert)
+
+
+def mirror(changes, topic, insert):
+    write_to(changes, MongoSink(MONGODB, "cluster", topic))
 
     def check():
-        with pymongo.MongoClient(os.environ["MONGODB_URI"]) as client:
-            stored, deadline = client.cluster[topic], time.monotonic() + 90
-            while stored.count_documents({}) < 50 and time.monotonic() < deadline:
-                time.sleep(0.1)
-            assert set(stored.distinct("_id")) == {f"{n}:1" for n in range(50)}
+        expect_ids(topic, {1})
+        insert(2)  # so that the job has read the log as well as the snapshot
+        expect_ids(topic, {1, 2})
 
     return check
+
+
+def expect_ids(topic, ids):
+    with pymongo.MongoClient(MONGODB) as client:
+        stored, deadline = client.cluster[topic], time.monotonic() + 90
+        while stored.count_documents({}) < len(ids) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert set(stored.distinct("_id")) == ids
 
 
 def leaky(env, topic):
@@ -70,7 +108,7 @@ def submit(name):
     sample.create_topics(SERVERS, topic)
     env = StreamExecutionEnvironment.get_execution_environment()
     production_defaults(env)
-    check = {"orders": orders, "sink": sink, "leaky": leaky}[name](env, topic)
+    check = {job.__name__: job for job in (orders, sink, mongodb, mysql, leaky)}[name](env, topic)
     return env.execute_async(topic), check
 
 

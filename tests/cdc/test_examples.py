@@ -23,7 +23,7 @@ PADDING = "x" * 2000  # some 24 chunks of 1 MB
 
 def run(example, arguments, options, source, target, checkpoint_ms=500):
     """``source`` has change(rng), rows(), and the Counter chunks() of how often each chunk was read."""
-    finished, checkpoints = [], arguments[-1].with_name("checkpoints")
+    finished, read_by_then, checkpoints = [], set(), arguments[-1].with_name("checkpoints")
     connector_jars(
         "hudi" if "hudi" in example else source.connector
     )  # so that no time limit covers a download
@@ -48,6 +48,7 @@ def run(example, arguments, options, source, target, checkpoint_ms=500):
             running = wait_until(last_checkpoint, "a checkpoint") + 1
             wait_until(lambda: last_checkpoint() > running, "a checkpoint that has those chunks")
         else:
+            read_by_then.update(source.chunks())
             source.mark()
             wait_until(lambda: "marked" in [row["state"] for row in target().values()], "the log", 90)
 
@@ -59,7 +60,9 @@ def run(example, arguments, options, source, target, checkpoint_ms=500):
     with churn(source.change) as stop_churn:
         assert_no_leaks(build, restarts=2, before_restart=before_restart, before_cancel=before_cancel)
     reads = source.chunks()
-    assert max(reads.values()) == 2, "the first restart came in mid-snapshot"
+    assert max(reads.values()) <= 2
+    # A restart between two chunks reads none again, but leaves some for the second attempt.
+    assert 2 in reads.values() or reads.keys() > read_by_then, "the first restart came in mid-snapshot"
     assert [reads[chunk] for chunk in finished] == [1] * READERS
     assert len(reads) > 15
 

@@ -33,6 +33,8 @@ def check_elasticsearch(plan: Plan) -> Iterator[Finding]:
 
 
 def _split(address: str) -> SplitResult:
+    if "://" not in address:
+        raise SafeflinkError("The Elasticsearch address has no scheme: put http:// or https:// before it.")
     with suppress(ValueError):
         url = urlsplit(address)
         # An unescaped "/", "?" or "#" in a password would turn the user's name into the host.

@@ -8,6 +8,7 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
 from safeflink._errors import SafeflinkError, redact
 
@@ -30,6 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="safeflink",
         description="PyFlink jobs that survive restarts: no leaked clients, no lost records.",
     )
+    parser.add_argument("--version", action="version", version=f"safeflink {version('safeflink')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(

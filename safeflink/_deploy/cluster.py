@@ -26,7 +26,8 @@ def cluster_settings(address: str) -> dict[str, str]:
         own = {entry["key"]: entry["value"] for entry in _get(host, port, "/jobmanager/config")}
     except (OSError, http.client.HTTPException, ValueError, KeyError, TypeError) as error:
         raise SafeflinkError(
-            f"No Flink cluster answers at {host}:{port} ({describe(error)}): give the address of its web UI."
+            f"No Flink cluster answers at {host}:{port} ({describe(error)}): wait until it has started, "
+            "and give the address of its web UI."
         ) from None
     line = ".".join(re.split(r"[.-]", version)[:2])
     if line != flink_line():

@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,12 +16,10 @@ from pathlib import Path
 from safeflink._cache import cache_dir
 from safeflink._deploy.cluster import cluster_settings
 from safeflink._deploy.settings import unset
+from safeflink._deploy.staging import stage
 from safeflink._errors import SafeflinkError
 from safeflink._install import find_java
 from safeflink._paths import folder_uri
-
-_PACKAGE = Path(__file__).parent.parent
-_NOT_SHIPPED = shutil.ignore_patterns(".*", "__pycache__", "_examples")
 
 
 @dataclass(frozen=True)
@@ -57,22 +56,18 @@ def run(job: Submission) -> int:
             # Two of Flink's parsers read the line in turn, and each stops at one "--".
             *("--", "--", *job.arguments),
         ]
-        return _call(command, _environment(home, Path(scratch, "conf")))
+        started = time.time()
+        status = _call(command, _environment(home, Path(scratch, "conf")))
+    if job.cluster is None and status in (128 + signal.SIGINT, 128 + signal.SIGTERM):
+        print(f"safeflink: stopped, as asked.{_how_to_resume(started)}", file=sys.stderr)
+    return status
 
 
-def stage(project: Path, target: Path, with_safeflink: bool) -> Path:
-    """Copy the modules and packages beside the job. Data, ``.env`` files and virtual environments stay."""
-    target.mkdir()
-    for entry in project.iterdir():
-        if entry.name.startswith("."):
-            continue
-        if entry.suffix == ".py" and entry.is_file():
-            shutil.copy(entry, target)
-        elif os.path.isfile(entry / "__init__.py"):
-            shutil.copytree(entry, target / entry.name, ignore=_NOT_SHIPPED, ignore_dangling_symlinks=True)
-    if with_safeflink and not (target / _PACKAGE.name).exists():
-        shutil.copytree(_PACKAGE, target / _PACKAGE.name, ignore=_NOT_SHIPPED)
-    return target
+def _how_to_resume(started: float) -> str:
+    """From this run's last checkpoint, if it is where ``production_defaults`` puts it."""
+    written = {path.stat().st_mtime: path.parent for path in Path("checkpoints").glob("*/chk-*/_metadata")}
+    last = max(written, default=0)
+    return f" To go on from there, add --from-savepoint {written[last]}" if last >= started else ""
 
 
 def _settings(job: Submission) -> dict[str, str]:

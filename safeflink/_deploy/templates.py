@@ -19,6 +19,9 @@ _VARIABLES = {
     "elasticsearch": "ELASTICSEARCH_URL",
     "mysql": "MYSQL_URL",
 }
+_DEMO = (
+    "`python demo.py` runs the job on servers of its own, changes the source and shows the copy. By hand:\n\n"
+)
 _SKELETON = Path(__file__).with_name("skeleton")
 
 
@@ -76,11 +79,14 @@ def _files(template: Template) -> dict[str, str]:
     compose = shipped("docker-compose.yml").read_text(encoding="utf-8")
     addresses = {name.lower(): url for name, url in re.findall(r"SAFEFLINK_(\w+)=(\S+)", compose)}
     services = template.services
-    extras = [*services, *["hudi"] * ("HudiSink" in template.source), "testing"]
+    hudi = "HudiSink" in template.source
+    extras = [*services, *["hudi"] * hudi, "testing"]
     fields = {
         "name": template.folder.name,
         "description": template.description,
         "requirement": f"safeflink[{','.join(extras)}]{_origin()}",
+        "pythons": "3.10 or 3.11" if hudi else "3.10 to 3.12",
+        "demo": _DEMO if (template.folder / "demo.py").exists() else "",
         "services": " ".join(services),
         "exports": "\n".join(f'export {_VARIABLES[name]}="$SAFEFLINK_{name.upper()}"' for name in services),
         "compose": _compose_of(compose, services),

@@ -31,6 +31,7 @@ class Finding:
     evidence: str
     tier: Tier
     time: str = ""
+    last_time: str = ""
     count: int = 1
     user_frame: str = ""
     subjects: list[str] = field(default_factory=list)

@@ -57,10 +57,12 @@ class LogFindings:
                 return
             finding = self._findings[verdict.key] = _finding(verdict, event, file)
         else:
+            time = _time(event.text)
             finding.count += 1
+            finding.last_time = max(finding.last_time, finding.time, time)
             finding.tier = min(finding.tier, verdict.tier)
             finding.user_frame = finding.user_frame or verdict.user_frame
-            if file != finding.file and "" < _time(event.text) < finding.time:  # rotated logs, newest first
+            if file != finding.file and "" < time < finding.time:  # rotated logs, newest first
                 first = _finding(judge(event.text) or verdict, event, file)
                 finding.file, finding.line, finding.time = first.file, first.line, first.time
                 finding.evidence = first.evidence

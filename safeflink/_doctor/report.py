@@ -46,6 +46,7 @@ def _finding_text(number: int, finding: Finding) -> str:
         "Fix": finding.fix,
         "Text": "" if finding.evidence in finding.cause else finding.evidence,
         "Code": finding.user_frame,
+        "When": " to ".join(dict.fromkeys(time[:19] for time in (finding.time, finding.last_time) if time)),
     }
     lines = [f"{number}. {finding.rule} at {printable(finding.file)}:{finding.line}{repeats}"]
     lines += [f"   {label + ':':9}{text}" for label, text in rows.items() if text]

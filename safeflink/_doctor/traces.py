@@ -28,6 +28,7 @@ _THREAD_MODE_FRAME = re.compile(r"\bat (\S+)\((\w+\.py:\d+)\)")
 _PYTHON_LIBRARY = re.compile(
     r"(?:site|dist)-packages|[/\\][Ll]ib(?:64)?[/\\](?:python\d|\w+\.py$)|\.pyx$|^<"
     r"|(?:^|[/\\])(?:pyflink[/\\](?:fn_execution|datastream|table|common|util)|apache_beam|py4j)[/\\]"
+    r"|(?:^|[/\\])safeflink[/\\]_(?!examples)"
 )
 _JAVA_USER_FRAME = re.compile(
     r"\bat (?:\S*/)?(?!(?:javax?|jdk|sun|scala|akka|kotlin|py4j|pemja|okhttp3|okio|reactor|safeflink|software"

@@ -107,12 +107,17 @@ def _unknown(trace: Trace, gravity: _Gravity, text: str) -> Verdict | None:
     evidence = printable(root.message)
     cause = f"{printable(root.after.message)}, which led to {evidence}" if root.after else evidence
     start = f"Start at {frame}, the first frame of your code" if frame else "Read the trace from this line"
+    fix = (
+        f"No rule knows this failure; this is its innermost exception. {start}. "
+        "If one record causes it, each restart replays it: catch the error and set the record aside."
+    )
+    if root.kind.endswith(".SafeflinkError"):
+        fix = "Do as the message says: safeflink's errors name their fix."
     return Verdict(
         key=f"{root.kind} {frame}",
         rule="unknown",
         cause=f"{cause} (at {frame})" if frame else cause,
-        fix=f"No rule knows this failure; this is its innermost exception. {start}. "
-        "If one record causes it, each restart replays it: catch the error and set the record aside.",
+        fix=fix,
         tier=Tier.FAILURE if gravity == _Gravity.FAILED else Tier.WARNING,
         evidence=evidence,
         line=text.count("\n", 0, root.offset),

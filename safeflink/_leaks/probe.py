@@ -11,7 +11,7 @@ from typing import Any
 
 from safeflink._internals import hooks
 from safeflink._leaks.ledger import Ledger
-from safeflink._leaks.origin import whose
+from safeflink._leaks.origin import Origin, whose
 from safeflink._leaks.tracer import Tracer
 from safeflink._leaks.wire import FOLDER_VARIABLE, Wire
 
@@ -39,7 +39,7 @@ class _Probe:
     def install(self) -> None:
         handlers: dict[str, Callable[[], Any]] = {
             "list": self._list,
-            "collect": gc.collect,
+            "collect": self._collect,
             "close": self._close_skipped,
         }
         self._wire.serve(f"probe-{os.getpid()}", handlers)
@@ -50,6 +50,14 @@ class _Probe:
 
     def _list(self) -> dict[str, Any]:
         return {"threads": self._ledger.threads(), "descriptors": self._ledger.descriptors()}
+
+    def _collect(self) -> None:
+        """Collect garbage, and note the lines whose sockets and files only that has closed."""
+        before = self._ledger.descriptors()
+        gc.collect()
+        still_open = {each["id"] for each in self._ledger.descriptors()}
+        freed = [each["origin"] for each in before if each["id"] not in still_open]
+        self._wire.note("collected", sites=_users_sites(freed))
 
     def _watch(self, function: Any) -> None:
         stock = [each for each in hooks.user_functions(function) if not is_safe(each)]
@@ -88,8 +96,11 @@ class _Probe:
         self._close_skipped(time.time())
         gc.collect()
         origins = [each["origin"] for each in (*self._ledger.threads(), *self._ledger.descriptors())]
-        sites = {origin["site"] for origin in origins if origin}
-        self._wire.note("left", sites=[site for site in sites if whose(site) == "user"])
+        self._wire.note("left", sites=_users_sites(origins))
+
+
+def _users_sites(origins: list[Origin | None]) -> list[str]:
+    return [site for site in {origin["site"] for origin in origins if origin} if whose(site) == "user"]
 
 
 def _has_own_close(function: Any) -> bool:

@@ -1,7 +1,9 @@
 """``write_to``: putting a sink into a job graph."""
 
+import logging
 from typing import Any
 
+from py4j.java_gateway import is_instance_of
 from pyflink.common import Types
 from pyflink.common.typeinfo import BasicTypeInfo, PickledBytesTypeInfo
 from pyflink.datastream import DataStream, KeyedStream
@@ -50,6 +52,12 @@ def attach_batch_sink(
     sink._safe_check_options()
     name = name or type(sink).__name__
     source = java_stream(stream).getTransformation()
+    if not environment_of(stream).get_checkpoint_config().is_checkpointing_enabled() and _is_endless(source):
+        logging.getLogger("safeflink").warning(
+            "Checkpoints are off, so %s can lose its unwritten records at a failure: call "
+            "production_defaults(env) or env.enable_checkpointing(10_000) before write_to.",
+            name,
+        )
     if not _is_repartitioned(source):
         parallelism = parallelism or source.getParallelism()
         if parallelism != source.getParallelism():
@@ -70,6 +78,15 @@ def attach_batch_sink(
     if parallelism is not None and parallelism > 0:
         for step in (*steps, batches, writer):
             step.set_parallelism(parallelism)
+
+
+def _is_endless(transformation: Any) -> bool:
+    """Whether a source upstream never ends, so that running the job again is no way to recover."""
+    source = get_gateway().jvm.org.apache.flink.streaming.api.transformations.WithBoundedness
+    return any(
+        is_instance_of(get_gateway(), each, source) and each.getBoundedness().name() != "BOUNDED"
+        for each in transformation.getTransitivePredecessors()
+    )
 
 
 def _is_repartitioned(transformation: Any) -> bool:

@@ -1,13 +1,16 @@
 import json
+import signal
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
 from safeflink._cli import main
-from safeflink._deploy.submit import stage
+from safeflink._deploy.staging import stage
 from safeflink._services._server import free_port
-from tests.deploy.outside import SAFEFLINK, outside
+from tests.deploy.outside import SAFEFLINK, environment, outside
+from tests.support.flink import wait_until
 
 JOB = """
 import json, sys
@@ -55,6 +58,43 @@ def test_only_code_is_shipped(tmp_path):
     rest = [".env", "rules/.env", "data.csv", "venv/lib/x.py", "checkpoints/chk-1/_metadata"]
     staged = stage(write(tmp_path / "project", dict.fromkeys(code + rest, "")), tmp_path / "out", False)
     assert sorted(str(path.relative_to(staged)) for path in staged.rglob("*") if path.is_file()) == code
+
+
+def test_a_folder_without_an_init_is_shipped_if_the_code_imports_it(tmp_path):
+    code = {
+        "helpers/prices.py": "import os, more.deep.rates",
+        "job.py": "from helpers import prices\nimport venv",
+        "more/deep/rates.py": "",
+        "old.py": "print 'broken'",
+    }
+    rest = ["helpers/data.csv", "helpers/.venv/x.py", "scripts/load.py", "venv/pyvenv.cfg", "venv/lib/x.py"]
+    staged = stage(write(tmp_path / "project", code | dict.fromkeys(rest, "")), tmp_path / "out", False)
+    assert sorted(str(path.relative_to(staged)) for path in staged.rglob("*") if path.is_file()) == list(code)
+
+
+@pytest.mark.flink
+@pytest.mark.long
+def test_ctrl_c_ends_with_the_checkpoint_to_go_on_from(tmp_path):
+    job = JOB.replace(
+        "from_collection([1, 2, 3])", "from_source(Endless(1, 2**62), Marks.no_watermarks(), 'in')"
+    )
+    imports = "from pyflink.common import WatermarkStrategy as Marks\n"
+    imports += "from pyflink.datastream.connectors.number_seq import NumberSequenceSource as Endless"
+    files = {
+        "job.py": imports + job.replace(".print()", ""),
+        "helpers/numbers.py": "double = lambda n: 2 * n",
+    }
+    command = [*SAFEFLINK, "run", "job.py", "-Dexecution.checkpointing.interval=1s"]
+    with subprocess.Popen(
+        command, cwd=write(tmp_path, files), env=environment(), stderr=subprocess.PIPE, text=True
+    ) as run:
+        try:
+            wait_until(lambda: list(tmp_path.glob("checkpoints/*/chk-*/_metadata")), "a checkpoint", 120)
+        finally:
+            run.send_signal(signal.SIGINT)
+        last_line = run.stderr.read().splitlines()[-1]
+    assert (run.returncode, last_line.startswith("safeflink: stopped")) == (130, True)
+    assert (tmp_path / last_line.partition("--from-savepoint ")[2] / "_metadata").is_file()
 
 
 @pytest.mark.parametrize(

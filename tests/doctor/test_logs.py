@@ -193,3 +193,38 @@ def test_a_crash_loop_is_one_finding_until_its_message_is_one_that_a_rule_knows(
     findings = doctor("".join(map(crash, messages)))["findings"]
     assert [(each["rule"], each["count"]) for each in findings] == [("unknown", 3), ("open-files", 1)]
     assert "no price for tea" in findings[0]["cause"]
+
+
+def test_safeflinks_own_error_points_at_the_user_and_its_own_fix(doctor):
+    [finding] = doctor(
+        "Traceback (most recent call last):\n"
+        '  File "/srv/shop/job.py", line 32, in main\n    production_defaults(env)\n'
+        '  File "/tmp/pyflink/code/safeflink/_deploy/defaults.py", line 52, in production_defaults\n    raise\n'
+        "safeflink._errors.SafeflinkError: The cluster has no place for checkpoints: set one.\n"
+    )["findings"]
+    assert finding["user_frame"] == "/srv/shop/job.py:32 in main"
+    assert finding["fix"].startswith("Do as the message says")
+
+
+def test_a_sink_that_retries_is_reported_before_it_gives_up(doctor):
+    warning = "MongoSink will retry in 0.3 s: ServerSelectionTimeout: [Errno 111] Connection refused"
+    line = f"2025-03-01 10:00:07,000 WARN  /opt/code/safeflink/_sinks/base.py:190 [] - {warning}\n"
+    assert rules(doctor(QUIET + line)) == ["sink-retries"]
+    assert rules(doctor(QUIET + record("WARN", warning))) == []
+
+
+def test_the_text_says_when_a_finding_began_and_ended(tmp_path, capsys):
+    (tmp_path / "log").write_text(failure(HEAP, 3) + failure(HEAP, 9) + failure(DISK, 20))
+    main(["doctor", str(tmp_path / "log")])
+    times = [line.split(maxsplit=1)[1] for line in capsys.readouterr().out.splitlines() if "When:" in line]
+    assert times == ["2025-03-01 10:00:03 to 2025-03-01 10:00:09", "2025-03-01 10:00:20"]
+
+
+def test_what_python_3_12_prints_as_a_local_job_exits_is_no_finding(doctor):
+    log = (
+        "Exception ignored in atexit callback: functools.partial(<bound method _Server.stop>, 1)\n"
+        "Traceback (most recent call last):\n"
+        '  File "/opt/venv/lib/python3.12/site-packages/grpc/_server.py", line 1370, in _stop\n    thread.start()\n'
+        "RuntimeError: can't create new thread at interpreter shutdown\n"
+    )
+    assert rules(doctor(log)) == []

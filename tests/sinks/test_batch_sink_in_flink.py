@@ -11,7 +11,7 @@ import pytest
 from pyflink.common import Row, Types
 from pyflink.datastream import MapFunction
 
-from safeflink import BatchSink, JsonLinesSink, key_by, resource, write_to
+from safeflink import BatchSink, JsonLinesSink, key_by, read_kafka, resource, write_to
 from tests.support.flink import MODES, numbers, wait_until
 from tests.support.journal import Journal
 
@@ -93,6 +93,18 @@ def test_no_checkpoint_or_savepoint_completes_while_a_record_is_unwritten(flink,
 
     job.stop_with_savepoint()
     assert sorted(written(ours)) == sorted(seen.read())
+
+
+@pytest.mark.parametrize(
+    ("endless", "checkpoint_ms", "warns"), [(True, None, True), (True, 1000, False), (False, None, False)]
+)
+def test_an_endless_stream_without_checkpoints_gets_a_warning(flink, caplog, endless, checkpoint_ms, warns):
+    env = flink.env(checkpoint_ms=checkpoint_ms)
+    stream = (
+        read_kafka(env, "127.0.0.1:9092", "never-read", uid="in") if endless else env.from_collection([1])
+    )
+    write_to(stream.map(str).rebalance(), Batches(None))
+    assert ("Checkpoints are off, so Batches" in caplog.text) == warns
 
 
 @pytest.mark.parametrize("mode", MODES)

@@ -6,6 +6,7 @@ import gc
 import os
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,7 @@ from safeflink._leaks.tracer import Tracer
 from safeflink._leaks.wire import FOLDER_VARIABLE, Wire
 
 _CLOSE_SECONDS = 10
+_LET_GO_SECONDS = 0.6
 
 
 def is_safe(function: object) -> bool:
@@ -54,7 +56,13 @@ class _Probe:
     def _collect(self) -> None:
         """Collect garbage, and note the lines whose sockets and files only that has closed."""
         before = self._ledger.descriptors()
-        gc.collect()
+        with warnings.catch_warnings(record=True) as raised:
+            warnings.simplefilter("always", ResourceWarning)
+            gc.collect()
+        unclosed = any(each.category is ResourceWarning for each in raised)
+        del raised  # a warning holds its object
+        if unclosed:
+            time.sleep(_LET_GO_SECONDS)  # a client says that it was not closed; its threads hold its sockets
         still_open = {each["id"] for each in self._ledger.descriptors()}
         freed = [each["origin"] for each in before if each["id"] not in still_open]
         self._wire.note("collected", sites=_users_sites(freed))

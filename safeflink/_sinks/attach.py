@@ -3,11 +3,11 @@
 import logging
 from typing import Any
 
-from py4j.java_gateway import is_instance_of
 from pyflink.common import Types
 from pyflink.common.typeinfo import BasicTypeInfo, PickledBytesTypeInfo
 from pyflink.datastream import DataStream, KeyedStream
 from pyflink.java_gateway import get_gateway
+from pyflink.util.java_utils import is_instance_of
 
 from safeflink._errors import SafeflinkError
 from safeflink._internals.graph import environment_of, is_thread_mode, java_stream
@@ -84,7 +84,7 @@ def _is_endless(transformation: Any) -> bool:
     """Whether a source upstream never ends, so that running the job again is no way to recover."""
     source = get_gateway().jvm.org.apache.flink.streaming.api.transformations.WithBoundedness
     return any(
-        is_instance_of(get_gateway(), each, source) and each.getBoundedness().name() != "BOUNDED"
+        is_instance_of(each, source) and each.getBoundedness().name() != "BOUNDED"
         for each in transformation.getTransitivePredecessors()
     )
 

@@ -1,7 +1,6 @@
 """Puts into words what a leak test saw besides leaks."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,13 +36,11 @@ def warnings_from(
             f"PyFlink did not call close() of {skipped}, so this test called it. In production nothing will, "
             "and what it releases then leaks. The Safe classes (SafeMapFunction and so on) always close."
         )
-    collections = Counter(site for note in notes if note["event"] == "collected" for site in note["sites"])
-    # Once can be chance: a closed client's own thread may let go of its socket during a collection.
-    for site in sorted(site for site, times in collections.items() if times > 1):
+    if collected := _gathered(notes, "collected", "sites"):
         yield (
-            f"{site}: what this line opens is never closed, and only this test's garbage collections freed it. "
-            "In production it piles up over restarts until Python collects by itself. Close its client in "
-            "close() or, surer, make it a resource of a Safe class."
+            f"What was opened at {collected} is never closed; only this test's garbage collection freed it. In "
+            "production it piles up over restarts until Python collects by itself. Close its client in close() "
+            "or, surer, make it a resource of a Safe class."
         )
     if mode == "process":
         left = _gathered(notes, "left", "sites")

@@ -17,7 +17,6 @@ from safeflink._leaks.tracer import Tracer
 from safeflink._leaks.wire import FOLDER_VARIABLE, Wire
 
 _CLOSE_SECONDS = 10
-_LET_GO_SECONDS = 0.6
 
 
 def is_safe(function: object) -> bool:
@@ -36,6 +35,7 @@ class _Probe:
         self._wire = wire
         self._ledger = Ledger(wire)
         self._unclosed: dict[int, tuple[float, Any]] = {}
+        self._maybe_garbage: list[dict[str, Any]] = []
         self._closing = threading.Lock()
 
     def install(self) -> None:
@@ -51,21 +51,23 @@ class _Probe:
         hooks.when_worker_process_ends(self._leave)
 
     def _list(self) -> dict[str, Any]:
-        return {"threads": self._ledger.threads(), "descriptors": self._ledger.descriptors()}
+        descriptors = self._ledger.descriptors()
+        # A collected client's threads can hold its sockets for a second more, so each census looks again.
+        if freed := [each["origin"] for each in self._maybe_garbage if each not in descriptors]:
+            self._wire.note("collected", sites=_users_sites(freed))
+            self._maybe_garbage = [each for each in self._maybe_garbage if each in descriptors]
+        return {"threads": self._ledger.threads(), "descriptors": descriptors}
 
     def _collect(self) -> None:
-        """Collect garbage, and note the lines whose sockets and files only that has closed."""
-        before = self._ledger.descriptors()
+        """Collect garbage. If some of it says that it was never closed, suspect what ended attempts held."""
+        before, ended = self._ledger.descriptors(), self._wire.last_attempt_ended()
         with warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", ResourceWarning)
             gc.collect()
-        unclosed = any(each.category is ResourceWarning for each in raised)
-        del raised  # a warning holds its object
-        if unclosed:
-            time.sleep(_LET_GO_SECONDS)  # a client says that it was not closed; its threads hold its sockets
-        still_open = {each["id"] for each in self._ledger.descriptors()}
-        freed = [each["origin"] for each in before if each["id"] not in still_open]
-        self._wire.note("collected", sites=_users_sites(freed))
+        if any(each.category is ResourceWarning for each in raised):
+            self._maybe_garbage += [
+                each for each in before if each["origin"] and each["origin"]["born"] < ended
+            ]
 
     def _watch(self, function: Any) -> None:
         stock = [each for each in hooks.user_functions(function) if not is_safe(each)]

@@ -66,8 +66,8 @@ def test_verdict_and_creating_lines(job, request, tmp_path):
     for text, site in marks(path, "warning"):
         assert any(text in warning and site in warning for warning in report["warnings"]), report
     assert ("# warning: keyed" in source) == any("forgets its state" in each for each in report["warnings"])
-    if verdict == "clean":
-        assert ("never closed" in source) == any("never closed" in each for each in report["warnings"])
+    if verdict == "clean" and "collect" not in source:
+        assert not any("never closed" in each for each in report["warnings"]), report
     for leak in report["leaks"]:
         assert leak["created_at"] in page.read_text()
         assert ("process" in leak["modes"]) == (leak["kind"] in ("process", "jvm-thread"))

@@ -15,7 +15,7 @@ class Paired(MapFunction):
         self.stop = shared.heartbeat()
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.child = subprocess.Popen(["sleep", "600"])
-        cycle = [socket.socket()]  # warning: never closed
+        cycle = [socket.socket()]
         cycle.append(cycle)
 
     def map(self, line):

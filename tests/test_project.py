@@ -93,3 +93,8 @@ def test_pyflinks_private_parts_are_used_in_one_package():
     sources = [*(ROOT / "safeflink").rglob("*.py"), *(ROOT / "examples").rglob("*.py")]
     private = re.compile(r"\._j_|pyflink\.fn_execution|apache_beam\.")
     assert {path.parent.name for path in sources if private.search(path.read_text())} == {"_internals"}
+
+
+def test_the_command_says_its_version():
+    output = modules_after("from safeflink._cli import main; main(['--version'])")[1]
+    assert f'version = "{output.split()[1]}"' in (ROOT / "pyproject.toml").read_text()

@@ -31,7 +31,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="safeflink",
         description="PyFlink jobs that survive restarts: no leaked clients, no lost records.",
     )
-    parser.add_argument("--version", action="version", version=f"safeflink {version('safeflink')}")
+    installed = (
+        version("safeflink") if "--version" in words[:1] else ""
+    )  # the other commands run uninstalled too
+    parser.add_argument("--version", action="version", version=f"safeflink {installed}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(

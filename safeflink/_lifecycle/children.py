@@ -12,11 +12,13 @@ _SECONDS_TO_FINISH = 6
 _SECONDS_TO_OBEY = 2
 
 
-def child_closer(live: Any) -> Callable[[], None] | None:
-    """What ends ``live`` if it is a child process."""
-    if isinstance(live, subprocess.Popen):
+def child_closer(live: Any, own: Callable[[], object] | None) -> Callable[[], None] | None:
+    """What ends ``live`` if it is a child process, unless its ``own`` closer is a subclass's."""
+    if isinstance(live, subprocess.Popen) and own is None:
         return partial(_end_popen, live)
-    return partial(_end_process, live) if isinstance(live, BaseProcess) else None
+    if isinstance(live, BaseProcess) and type(live).close is BaseProcess.close:
+        return partial(_end_process, live)
+    return None
 
 
 def _end_popen(child: "subprocess.Popen[Any]") -> None:

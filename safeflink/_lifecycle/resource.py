@@ -141,7 +141,8 @@ def _close_method(live: Any) -> Callable[[], object] | None:
         live.close()
         raise SafeflinkError("An async factory needs an event loop: use it in a SafeAsyncFunction.")
     methods = (getattr(live, name, None) for name in ("close", "shutdown", "aclose"))
-    return child_closer(live) or next(filter(callable, methods), None)
+    own = next(filter(callable, methods), None)
+    return child_closer(live, own) or own
 
 
 class _Shared:

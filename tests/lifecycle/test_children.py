@@ -49,3 +49,16 @@ def test_a_multiprocessing_child_is_ended_which_its_own_close_refuses():
         child.close()
     function.close()
     assert not psutil.pid_exists(pid)
+
+
+def test_a_subclass_that_knows_how_to_close_is_left_to_it():
+    class Polite(subprocess.Popen):
+        def shutdown(self):
+            self.send_signal(signal.SIGUSR1)
+            self.wait()
+
+    function = Identity()
+    function.open(None)
+    child = function.own(Polite(["sleep", "60"]))
+    function.close()
+    assert child.returncode == -signal.SIGUSR1

@@ -37,7 +37,7 @@ bench: .venv/installed .venv-hudi/installed ## the Safe classes and the sinks, b
 	$(HUDI_BIN)/python benchmarks/sinks.py --only mongodb --no-memory
 
 bench-cdc: .venv-hudi/installed ## CDC to Hudi, beside plain Flink SQL
-	PATH="$(CURDIR)/$(HUDI_BIN):$$PATH" python benchmarks/cdc.py --documents 100000 --pipelines safeflink sql --runs 3
+	PATH="$(CURDIR)/$(HUDI_BIN):$$PATH" python benchmarks/cdc.py --documents 100000 --pipelines safeflink sql --runs 7
 	PATH="$(CURDIR)/$(HUDI_BIN):$$PATH" python benchmarks/cdc.py --documents 1000000
 
 bench-doctor: .venv/installed ## the doctor on a 1 GB log

@@ -8,7 +8,6 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
 from safeflink._errors import SafeflinkError, redact
 
@@ -31,10 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         prog="safeflink",
         description="PyFlink jobs that survive restarts: no leaked clients, no lost records.",
     )
-    installed = (
-        version("safeflink") if "--version" in words[:1] else ""
-    )  # the other commands run uninstalled too
-    parser.add_argument("--version", action="version", version=f"safeflink {installed}")
+    parser.add_argument(
+        "--version", action="version", version=_version() if words[:1] == ["--version"] else ""
+    )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in _COMMANDS.items():
         command = commands.add_parser(
@@ -57,3 +55,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _version() -> str:
+    """Only when asked for: the import is slow, and the commands also run from a checkout that is not installed."""
+    from importlib.metadata import version
+
+    return f"safeflink {version('safeflink')}"

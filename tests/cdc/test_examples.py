@@ -24,9 +24,8 @@ PADDING = "x" * 2000  # some 24 chunks of 1 MB
 def run(example, arguments, options, source, target, checkpoint_ms=500):
     """``source`` has change(rng), rows(), and the Counter chunks() of how often each chunk was read."""
     finished, read_by_then, checkpoints = [], set(), arguments[-1].with_name("checkpoints")
-    connector_jars(
-        "hudi" if "hudi" in example else source.connector
-    )  # so that no time limit covers a download
+    # Fetched first, so that no time limit covers a download.
+    connector_jars("hudi" if "hudi" in example else source.connector)
 
     def last_checkpoint():
         with suppress(FileNotFoundError):  # Flink has just deleted an older one

@@ -86,9 +86,8 @@ def mirror(changes, topic, insert):
         expect_ids(topic, {1})
         insert(2)  # so that the job has read the log as well as the snapshot
         expect_ids(topic, {1, 2})
-        time.sleep(
-            2
-        )  # a cancel just as the bundle ends can lose the TaskManager, and with it the measurement
+        # A cancel just as the bundle ends can lose the TaskManager, and with it the measurement.
+        time.sleep(2)
 
     return check
 
